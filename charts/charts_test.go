@@ -16,7 +16,7 @@ import (
 	"helm.sh/helm/v3/pkg/engine"
 
 	"github.com/fleet/fleet/charts"
-	"github.com/fleet/fleet/charts/schema"
+	"github.com/fleet/fleet/charts/internal/schema"
 )
 
 // required is what each chart cannot do without.

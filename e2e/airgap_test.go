@@ -21,12 +21,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
-	"github.com/fleet/fleet/e2e/doctest"
-	"github.com/fleet/fleet/e2e/gitserver"
-	"github.com/fleet/fleet/e2e/registryserver"
-	"github.com/fleet/fleet/e2e/sandbox"
-	"github.com/fleet/fleet/e2e/wait"
-	"github.com/fleet/fleet/oci"
+	"github.com/fleet/fleet/internal/oci"
+	"github.com/fleet/fleet/internal/testbed/doctest"
+	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/registryserver"
+	"github.com/fleet/fleet/internal/testbed/sandbox"
+	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 const gapNamespace = "air-gap"

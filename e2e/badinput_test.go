@@ -7,10 +7,10 @@ import (
 	"oras.land/oras-go/v2/registry/remote"
 
 	"github.com/fleet/fleet/api/v1alpha1"
-	"github.com/fleet/fleet/bundle"
-	"github.com/fleet/fleet/e2e/gitserver"
-	"github.com/fleet/fleet/e2e/sandbox"
-	"github.com/fleet/fleet/oci"
+	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/oci"
+	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/sandbox"
 )
 
 // healthySource returns a source on the hub whose one app is Ready.

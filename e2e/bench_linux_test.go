@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fleet/fleet/e2e/bench"
+	"github.com/fleet/fleet/internal/testbed/bench"
 )
 
 // This asserts counts alone. Times are for `make bench`.

@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/fleet/fleet/e2e/chaos"
+	"github.com/fleet/fleet/internal/testbed/chaos"
 )
 
 // This seed kills the builder and the agent, wipes the registry and a cache, forges and corrupts artifacts, and ends

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fleet/fleet/api/v1alpha1"
-	"github.com/fleet/fleet/e2e/gitserver"
-	"github.com/fleet/fleet/e2e/wait"
+	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 const tokenValues = "apiServerURL: https://hub\napiServerCA: pem\ntoken: secret\nclusterNamespace: shop\n"

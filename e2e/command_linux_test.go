@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/fleet/fleet/e2e/process"
-	"github.com/fleet/fleet/e2e/tools"
-	"github.com/fleet/fleet/e2e/wait"
+	"github.com/fleet/fleet/internal/testbed/process"
+	"github.com/fleet/fleet/internal/testbed/tools"
+	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 // command is a run of bin/fleet-sandbox. A variable in its environment marks all that descends from it.

@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
-	"github.com/fleet/fleet/e2e/demo"
-	"github.com/fleet/fleet/e2e/sandbox"
-	"github.com/fleet/fleet/e2e/tools"
+	"github.com/fleet/fleet/internal/testbed/demo"
+	"github.com/fleet/fleet/internal/testbed/sandbox"
+	"github.com/fleet/fleet/internal/testbed/tools"
 )
 
 // The demo checks its own claims. It runs alone, because it counts every release.

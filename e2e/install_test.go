@@ -16,13 +16,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
-	"github.com/fleet/fleet/e2e/controlplane"
-	"github.com/fleet/fleet/e2e/doctest"
-	"github.com/fleet/fleet/e2e/gitserver"
-	"github.com/fleet/fleet/e2e/sandbox"
-	"github.com/fleet/fleet/e2e/wait"
-	"github.com/fleet/fleet/oci"
-	"github.com/fleet/fleet/oci/registry"
+	"github.com/fleet/fleet/internal/oci"
+	"github.com/fleet/fleet/internal/oci/registry"
+	"github.com/fleet/fleet/internal/testbed/controlplane"
+	"github.com/fleet/fleet/internal/testbed/doctest"
+	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/sandbox"
+	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 // installation is a hub that stock Helm installed as the manual says, and one more cluster.

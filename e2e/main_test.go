@@ -17,9 +17,9 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/fleet/fleet/e2e/demo"
-	"github.com/fleet/fleet/e2e/sandbox"
-	"github.com/fleet/fleet/e2e/tools"
+	"github.com/fleet/fleet/internal/testbed/demo"
+	"github.com/fleet/fleet/internal/testbed/sandbox"
+	"github.com/fleet/fleet/internal/testbed/tools"
 )
 
 // The programs and the sandbox are made when the first test asks for them. All tests share the sandbox. One that

@@ -29,13 +29,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	agenthub "github.com/fleet/fleet/agent/hub"
 	"github.com/fleet/fleet/api/v1alpha1"
-	"github.com/fleet/fleet/e2e/gitserver"
-	"github.com/fleet/fleet/e2e/process"
-	"github.com/fleet/fleet/e2e/sandbox"
-	"github.com/fleet/fleet/e2e/tools"
-	"github.com/fleet/fleet/e2e/wait"
+	agenthub "github.com/fleet/fleet/internal/agent/hub"
+	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/process"
+	"github.com/fleet/fleet/internal/testbed/sandbox"
+	"github.com/fleet/fleet/internal/testbed/tools"
+	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 // served holds metrics by name.

@@ -15,11 +15,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
-	"github.com/fleet/fleet/e2e/controlplane"
-	"github.com/fleet/fleet/e2e/process"
-	"github.com/fleet/fleet/e2e/sandbox"
-	"github.com/fleet/fleet/e2e/wait"
 	"github.com/fleet/fleet/internal/daemon"
+	"github.com/fleet/fleet/internal/testbed/controlplane"
+	"github.com/fleet/fleet/internal/testbed/process"
+	"github.com/fleet/fleet/internal/testbed/sandbox"
+	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 // machine does a kubelet's work for the Deployments in a cluster's system namespace: it runs each replica as a

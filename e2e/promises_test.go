@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/fleet/fleet/e2e/surface"
+	"github.com/fleet/fleet/internal/testbed/surface"
 )
 
 // People's scripts, manifests and values files depend on these names.

@@ -22,8 +22,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
-	"github.com/fleet/fleet/e2e/gitserver"
-	"github.com/fleet/fleet/e2e/wait"
+	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 var (

@@ -10,10 +10,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
-	"github.com/fleet/fleet/bundle"
-	"github.com/fleet/fleet/e2e/gitserver"
-	"github.com/fleet/fleet/e2e/process"
-	"github.com/fleet/fleet/e2e/sandbox"
+	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/process"
+	"github.com/fleet/fleet/internal/testbed/sandbox"
 )
 
 // chart returns the files of a chart in the directory name, whose ConfigMap of that name holds .Values.value.

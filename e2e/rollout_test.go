@@ -14,10 +14,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
-	"github.com/fleet/fleet/controller/steer"
-	"github.com/fleet/fleet/e2e/gitserver"
-	"github.com/fleet/fleet/e2e/sandbox"
-	"github.com/fleet/fleet/e2e/wait"
+	"github.com/fleet/fleet/internal/controller/steer"
+	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/sandbox"
+	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 func canaryApp(s *source, tag, deadline string) gitserver.Files {

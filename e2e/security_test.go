@@ -13,13 +13,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fleet/fleet/agent/release"
 	"github.com/fleet/fleet/api/v1alpha1"
-	"github.com/fleet/fleet/e2e/doctest"
-	"github.com/fleet/fleet/e2e/gitserver"
-	"github.com/fleet/fleet/e2e/sandbox"
-	"github.com/fleet/fleet/e2e/wait"
-	"github.com/fleet/fleet/report/audit"
+	"github.com/fleet/fleet/internal/agent/release"
+	"github.com/fleet/fleet/internal/report/audit"
+	"github.com/fleet/fleet/internal/testbed/doctest"
+	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/sandbox"
+	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 func fileText(t *testing.T, path string) string {
@@ -73,7 +73,7 @@ func TestTheAuditGuideRunsAsWritten(t *testing.T) {
 
 func TestASecretTravelsEncryptedFromGitToTheCluster(t *testing.T) {
 	t.Parallel()
-	const fixtures, plain = "../bundle/sops/testdata/", "db.internal.example"
+	const fixtures, plain = "../internal/bundle/sops/testdata/", "db.internal.example"
 	s := newSource(t, sandbox.DownstreamNamespace, "encrypted")
 	cluster := s.box.Downstream[0]
 	s.push(gitserver.Files{"db/fleet.yaml": s.fleetYAML(""), "db/secrets.yaml": fileText(t, fixtures+"encrypted/secrets.yaml")})

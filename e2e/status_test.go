@@ -17,11 +17,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
-	"github.com/fleet/fleet/e2e/gitserver"
-	"github.com/fleet/fleet/e2e/sandbox"
-	"github.com/fleet/fleet/e2e/wait"
-	"github.com/fleet/fleet/report/doctor"
-	"github.com/fleet/fleet/report/status"
+	"github.com/fleet/fleet/internal/report/doctor"
+	"github.com/fleet/fleet/internal/report/status"
+	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/sandbox"
+	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 func fleetCommand(t *testing.T, args ...string) *exec.Cmd {

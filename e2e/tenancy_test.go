@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/fleet/fleet/api/v1alpha1"
-	"github.com/fleet/fleet/e2e/gitserver"
 	"github.com/fleet/fleet/internal/conditions"
+	"github.com/fleet/fleet/internal/testbed/gitserver"
 )
 
 func TestATeamDeploysThroughAMappingWithinItsPolicy(t *testing.T) {

@@ -20,10 +20,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fleet/fleet/api/v1alpha1"
-	"github.com/fleet/fleet/e2e/gitserver"
-	"github.com/fleet/fleet/e2e/process"
-	"github.com/fleet/fleet/e2e/wait"
 	"github.com/fleet/fleet/internal/conditions"
+	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/process"
+	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 func TestTroubleshootingListsEveryReason(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/fleet/fleet/charts/schema"
+	"github.com/fleet/fleet/charts/internal/schema"
 )
 
 func main() {

@@ -11,13 +11,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/yaml"
 
-	"github.com/fleet/fleet/agent"
 	"github.com/fleet/fleet/api/v1alpha1"
-	"github.com/fleet/fleet/bundle/render"
+	"github.com/fleet/fleet/internal/agent"
+	"github.com/fleet/fleet/internal/bundle/render"
 	"github.com/fleet/fleet/internal/daemon"
 	"github.com/fleet/fleet/internal/defaultaccount"
-	"github.com/fleet/fleet/oci/pull"
-	"github.com/fleet/fleet/oci/registry"
+	"github.com/fleet/fleet/internal/oci/pull"
+	"github.com/fleet/fleet/internal/oci/registry"
 )
 
 // leaderLease differs from the heartbeat's name, since the hub is a cluster too.

@@ -16,9 +16,9 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/fleet/fleet/e2e/bench"
-	"github.com/fleet/fleet/e2e/bench/plot"
 	"github.com/fleet/fleet/internal/daemon"
+	"github.com/fleet/fleet/internal/testbed/bench"
+	"github.com/fleet/fleet/internal/testbed/bench/plot"
 	"github.com/fleet/fleet/internal/text"
 )
 

@@ -13,17 +13,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/fleet/fleet/api/v1alpha1"
-	"github.com/fleet/fleet/builder"
-	"github.com/fleet/fleet/builder/builtin"
-	"github.com/fleet/fleet/builder/git"
-	"github.com/fleet/fleet/builder/publish"
-	"github.com/fleet/fleet/builder/sweep"
-	"github.com/fleet/fleet/builder/webhook"
-	"github.com/fleet/fleet/bundle/render"
+	"github.com/fleet/fleet/internal/builder"
+	"github.com/fleet/fleet/internal/builder/builtin"
+	"github.com/fleet/fleet/internal/builder/git"
+	"github.com/fleet/fleet/internal/builder/publish"
+	"github.com/fleet/fleet/internal/builder/sweep"
+	"github.com/fleet/fleet/internal/builder/webhook"
+	"github.com/fleet/fleet/internal/bundle/render"
 	"github.com/fleet/fleet/internal/daemon"
 	"github.com/fleet/fleet/internal/incumbent"
-	"github.com/fleet/fleet/oci/registry"
-	"github.com/fleet/fleet/oci/signing"
+	"github.com/fleet/fleet/internal/oci/registry"
+	"github.com/fleet/fleet/internal/oci/signing"
 )
 
 func main() {

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/fleet/fleet/builder/builtin"
+	"github.com/fleet/fleet/internal/builder/builtin"
 	"github.com/fleet/fleet/internal/daemon"
 )
 

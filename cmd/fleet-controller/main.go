@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fleet/fleet/controller"
-	"github.com/fleet/fleet/controller/plan"
+	"github.com/fleet/fleet/internal/controller"
+	"github.com/fleet/fleet/internal/controller/plan"
 	"github.com/fleet/fleet/internal/daemon"
 	"github.com/fleet/fleet/internal/defaultaccount"
 	"github.com/fleet/fleet/internal/incumbent"

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fleet/fleet/e2e/chaos"
+	"github.com/fleet/fleet/internal/testbed/chaos"
 )
 
 func newChaosCommand(dir *string) *cobra.Command {

@@ -13,9 +13,9 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/fleet/fleet/e2e/demo"
-	"github.com/fleet/fleet/e2e/sandbox"
 	"github.com/fleet/fleet/internal/daemon"
+	"github.com/fleet/fleet/internal/testbed/demo"
+	"github.com/fleet/fleet/internal/testbed/sandbox"
 )
 
 func main() {

@@ -4,8 +4,8 @@ package main
 import (
 	"os"
 
-	"github.com/fleet/fleet/bundle/render"
-	"github.com/fleet/fleet/cmd/fleet/cli"
+	"github.com/fleet/fleet/internal/bundle/render"
+	"github.com/fleet/fleet/internal/cli"
 	"github.com/fleet/fleet/internal/daemon"
 )
 

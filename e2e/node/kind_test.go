@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/fleet/fleet/e2e/tools"
+	"github.com/fleet/fleet/internal/testbed/tools"
 )
 
 const kindConfig = `kind: Cluster

@@ -13,9 +13,9 @@ import (
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/fleet/fleet/e2e/process"
-	"github.com/fleet/fleet/e2e/tools"
-	"github.com/fleet/fleet/e2e/wait"
+	"github.com/fleet/fleet/internal/testbed/process"
+	"github.com/fleet/fleet/internal/testbed/tools"
+	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 // The network and these directories are the test's own, so nothing can collide with them.

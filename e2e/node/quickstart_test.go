@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fleet/fleet/e2e/doctest"
-	"github.com/fleet/fleet/e2e/gitserver"
-	"github.com/fleet/fleet/e2e/tools"
-	"github.com/fleet/fleet/e2e/wait"
+	"github.com/fleet/fleet/internal/testbed/doctest"
+	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/tools"
+	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 const (

@@ -14,9 +14,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fleet/fleet/e2e/doctest"
-	"github.com/fleet/fleet/e2e/registryserver"
-	"github.com/fleet/fleet/e2e/tools"
+	"github.com/fleet/fleet/internal/testbed/doctest"
+	"github.com/fleet/fleet/internal/testbed/registryserver"
+	"github.com/fleet/fleet/internal/testbed/tools"
 	"github.com/fleet/fleet/internal/version"
 )
 

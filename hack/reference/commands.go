@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleet/fleet/e2e/surface"
+	"github.com/fleet/fleet/internal/testbed/surface"
 )
 
 const (

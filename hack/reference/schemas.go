@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleet/fleet/e2e/surface"
+	"github.com/fleet/fleet/internal/testbed/surface"
 )
 
 func apiPage(kinds []surface.Root) string {

@@ -20,8 +20,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
-	"github.com/fleet/fleet/e2e/registryserver"
-	"github.com/fleet/fleet/e2e/tools"
+	"github.com/fleet/fleet/internal/testbed/registryserver"
+	"github.com/fleet/fleet/internal/testbed/tools"
 )
 
 func must(t *testing.T, err error) {

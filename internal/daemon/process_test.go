@@ -13,7 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/fleet/fleet/e2e/process"
+	"github.com/fleet/fleet/internal/testbed/process"
 )
 
 func address(t *testing.T) string {

@@ -1,0 +1,279 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/agent/informer"
+)
+
+// A record's status is written completeDelay after every entry has an answer, and at most partialDelay after any
+// line changed, so that a change to many bundles costs few writes.
+const (
+	completeDelay = 50 * time.Millisecond
+	partialDelay  = time.Second
+)
+
+// Records follows the cluster's records and writes their status. Its methods are safe for concurrent use.
+type Records struct {
+	connection *Connection
+	changed    func(bundles []string)
+	dirty      workqueue.TypedDelayingInterface[string]
+	synced     chan struct{}
+
+	mu      sync.Mutex
+	records map[string]*record
+	entries map[string]Entry // the union of all records, by bundle
+	reports map[string]v1alpha1.EntryStatus
+}
+
+// Records prepares to follow the cluster's records. Once all have been read, changed is called with the bundles whose
+// entries appeared, changed or went. Calls do not overlap, and must not block.
+func (c *Connection) Records(changed func(bundles []string)) *Records {
+	return &Records{
+		connection: c,
+		changed:    changed,
+		dirty:      workqueue.NewTypedDelayingQueue[string](),
+		synced:     make(chan struct{}),
+		records:    map[string]*record{},
+		reports:    map[string]v1alpha1.EntryStatus{},
+	}
+}
+
+// Run watches and writes until ctx ends.
+func (r *Records) Run(ctx context.Context) error {
+	var group sync.WaitGroup
+	defer group.Wait()
+	defer r.dirty.ShutDown()
+	group.Go(func() { r.writeStatuses(ctx) })
+
+	watching := &trouble{log: r.connection.log, step: "watch the records"}
+	changed := make(chan struct{}, 1)
+	watch, err := informer.New(r.connection.records, informer.Options{
+		Example: &unstructured.Unstructured{},
+		Listing: r.doubtWrites,
+		Failed:  func(err error) { watching.note(ctx, err) },
+		Changed: func(event informer.Event) {
+			r.observe(event)
+			select {
+			case changed <- struct{}{}:
+			default:
+			}
+		},
+	})
+	if err != nil {
+		return err
+	}
+	group.Go(func() { watch.Run(ctx) })
+	if err := watch.Wait(ctx); err != nil {
+		return err
+	}
+	r.unite()
+	close(r.synced)
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-changed:
+			r.unite()
+		}
+	}
+}
+
+// Synced is closed once all records have been read.
+func (r *Records) Synced() <-chan struct{} { return r.synced }
+
+// Entry returns the cluster's entry for a bundle.
+func (r *Records) Entry(bundle string) (Entry, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	entry, found := r.entries[bundle]
+	return entry, found
+}
+
+// StoredLine returns the line on the hub that answers an entry, which an earlier process may have written.
+func (r *Records) StoredLine(entry Entry) (v1alpha1.EntryStatus, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, record := range r.records {
+		for _, line := range record.lines {
+			if line.Bundle == entry.Bundle && line.Stamp == entry.Stamp {
+				return line, true
+			}
+		}
+	}
+	return v1alpha1.EntryStatus{}, false
+}
+
+// Reported returns the line that this process has given for an entry.
+func (r *Records) Reported(entry Entry) (v1alpha1.EntryStatus, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	line, found := r.reports[entry.Bundle]
+	return line, found && line.Stamp == entry.Stamp
+}
+
+// Bundles names the bundles that have an entry, in no order.
+func (r *Records) Bundles() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Keys(r.entries))
+}
+
+// Report sets the status line of an entry, and tells whether that is news. A line for any stamp but the entry's
+// present one is dropped, and one that is too large is cut.
+func (r *Records) Report(line v1alpha1.EntryStatus) bool {
+	line = bounded(line)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if entry, found := r.entries[line.Bundle]; !found || entry.Stamp != line.Stamp || r.reports[line.Bundle].Equal(line) {
+		return false
+	}
+	r.reports[line.Bundle] = line
+	for name, record := range r.records {
+		if slices.ContainsFunc(record.entries, func(entry Entry) bool { return entry.Bundle == line.Bundle }) {
+			r.schedule(name)
+		}
+	}
+	return true
+}
+
+func (r *Records) observe(event informer.Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	object, ok := event.Object.(*unstructured.Unstructured)
+	if !ok || event.Deleted {
+		delete(r.records, event.Name.Name)
+		return
+	}
+	next, err := readRecord(object)
+	if err != nil {
+		r.connection.log.Error("ignoring a record", "cause", err)
+		return
+	}
+	if last := r.records[object.GetName()]; last != nil && last.uid == next.uid && older(next.version, last.written) {
+		next.lines, next.written = last.lines, last.written
+	}
+	r.records[object.GetName()] = next
+	r.schedule(object.GetName())
+}
+
+// doubtWrites forgets the writes that the watch has not delivered, since a hub from a backup may lack them.
+func (r *Records) doubtWrites() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for name, record := range r.records {
+		record.lines, record.written = record.delivered, ""
+		r.schedule(name)
+	}
+}
+
+func older(version, than string) bool {
+	order, err := resourceversion.CompareResourceVersion(version, than)
+	return err == nil && order < 0
+}
+
+// unite works out the union of the records, and announces how it changed. Should two hold one bundle, the higher
+// stamp counts.
+func (r *Records) unite() {
+	r.mu.Lock()
+	union := make(map[string]Entry, len(r.entries))
+	for _, name := range slices.Sorted(maps.Keys(r.records)) {
+		for _, entry := range r.records[name].entries {
+			if rival, found := union[entry.Bundle]; !found || entry.Stamp > rival.Stamp {
+				union[entry.Bundle] = entry
+			}
+		}
+	}
+	var changed []string
+	for bundle := range r.entries {
+		if _, found := union[bundle]; !found {
+			changed = append(changed, bundle)
+			delete(r.reports, bundle)
+		}
+	}
+	for bundle, entry := range union {
+		if last, found := r.entries[bundle]; !found || !reflect.DeepEqual(last, entry) {
+			changed = append(changed, bundle)
+		}
+	}
+	r.entries = union
+	r.mu.Unlock()
+	if len(changed) > 0 {
+		slices.Sort(changed)
+		r.changed(changed)
+	}
+}
+
+// schedule plans a write of a record's status if it has changed. The caller holds the lock.
+func (r *Records) schedule(name string) {
+	switch lines, complete := r.records[name].answer(r.reports); {
+	case slices.EqualFunc(lines, r.records[name].lines, v1alpha1.EntryStatus.Equal):
+	case complete:
+		r.dirty.AddAfter(name, completeDelay)
+	default:
+		r.dirty.AddAfter(name, partialDelay)
+	}
+}
+
+func (r *Records) writeStatuses(ctx context.Context) {
+	writing := &trouble{log: r.connection.log, step: "write a record's status"}
+	for {
+		name, stopped := r.dirty.Get()
+		if stopped {
+			return
+		}
+		err := r.writeStatus(ctx, name)
+		if writing.note(ctx, err); err != nil {
+			r.dirty.AddAfter(name, wait.Jitter(writing.pause, 0.2))
+		}
+		r.dirty.Done(name)
+	}
+}
+
+func (r *Records) writeStatus(ctx context.Context, name string) error {
+	next, due := r.unwritten(name)
+	if !due {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	written, err := r.connection.storeStatus(ctx, next)
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if record := r.records[name]; record != nil && record.uid == written.UID && !older(written.ResourceVersion, record.version) {
+		record.lines, record.written = next.Status.Entries, written.ResourceVersion
+		r.schedule(name)
+	}
+	return nil
+}
+
+func (r *Records) unwritten(name string) (next recordStatus, due bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	record := r.records[name]
+	if record == nil {
+		return next, false
+	}
+	next.Name, next.ResourceVersion = name, cmp.Or(record.written, record.version)
+	next.Status.Entries, _ = record.answer(r.reports)
+	return next, !slices.EqualFunc(next.Status.Entries, record.lines, v1alpha1.EntryStatus.Equal)
+}

@@ -1,0 +1,279 @@
+package agent_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/testbed/wait"
+)
+
+func deployment(name, tag string) string {
+	return fmt.Sprintf(`---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: %[1]s}
+spec:
+  selector: {matchLabels: {app: %[1]s}}
+  template:
+    metadata: {labels: {app: %[1]s}}
+    spec: {containers: [{name: main, image: "example.com/web:%s"}]}
+`, name, tag)
+}
+
+// hook returns a ConfigMap that Helm makes on the given events.
+func hook(name, events string) string {
+	return fmt.Sprintf("---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, annotations: {helm.sh/hook: %q}}, data: {ran: %[2]q}}\n", name, events)
+}
+
+// rejected is an object that the API server refuses, and that Helm writes after ConfigMaps.
+const rejected = "---\n{apiVersion: v1, kind: Service, metadata: {name: bad}, spec: {ports: [{port: 99999}]}}\n"
+
+// denied is refused likewise, but for a cause that may pass: the address is that of the API server's own Service.
+func (s *site) denied() string {
+	address := s.get("Service", "default/kubernetes").Object["spec"].(map[string]any)["clusterIP"]
+	return fmt.Sprintf("---\n{apiVersion: v1, kind: Service, metadata: {name: bad}, spec: {clusterIP: %s, ports: [{port: 80}]}}\n", address)
+}
+
+func (s *site) makeAvailable(name string, generation int) {
+	s.Helper()
+	s.setStatus("apps/v1 Deployment", name, fmt.Sprintf(`{"observedGeneration":%d,"replicas":1,"updatedReplicas":1,"readyReplicas":1,
+"availableReplicas":1,"conditions":[{"type":"Available","status":"True"},{"type":"Progressing","status":"True","reason":"NewReplicaSetAvailable"}]}`, generation))
+}
+
+func TestReleaseIsOneThatHelmReads(t *testing.T) {
+	s := newSite(t).start()
+	content := func(colour, prod string) files {
+		f := chart(fmt.Sprintf(`helm: {values: {colour: %s, cluster: "${ .ClusterName }"}}
+targetCustomizations: [{name: dev, clusterName: dev, helm: {values: {size: small}}}, {name: prod, clusterName: prod, helm: {values: {size: %s}}}]`, colour, prod),
+			configMap("a", `v: "{{ .Values.colour }} {{ .Values.size }} {{ .Values.cluster }} {{ .Release.Revision }}", literal: "{{ "{{ x }}" }}"`),
+			hook("installed", "post-install"), hook("upgraded", "pre-upgrade"), hook("deleted", "post-delete"))
+		f["templates/NOTES.txt"] = "Hello, {{ .Values.colour }}"
+		return f
+	}
+	s.editRecord(func(spec *v1alpha1.ClusterRecordSpec) { spec.Facts = map[string]v1alpha1.Facts{"f": {Name: "edge"}} })
+	deploy := func(f files, force int64) {
+		s.await(s.write(v1alpha1.Entry{
+			Bundle: s.ns + "/app", Artifact: s.publishAs(trusted, "$NS", f), Customizations: []string{"dev"}, Facts: "f",
+			Settings: v1alpha1.Settings{ForceSyncGeneration: force},
+		}), "Ready")
+	}
+	deploy(content("red", "large"), 0)
+	s.wantData("a", "[literal:{{ x }} v:red small edge 1]")
+	s.wantData("installed", "[ran:post-install]")
+	s.wantData("upgraded", "absent")
+	if manager := s.get("ConfigMap", "a").GetManagedFields()[0].Manager; manager != "fleetagent" {
+		t.Errorf("the field manager is %q", manager)
+	}
+
+	deploy(content("red", "huge"), 0)
+	s.wantRevisions("app", "1:deployed")
+	deploy(content("blue", "huge"), 0)
+	s.wantData("upgraded", "[ran:pre-upgrade]")
+	deploy(content("blue", "huge"), 1)
+	s.wantData("a", "[literal:{{ x }} v:blue small edge 3]")
+	s.wantRevisions("app", "2:superseded 3:deployed")
+
+	for command, parts := range map[string][]string{
+		"list":             {"app", "deployed", "shop-1.2.3"},
+		"history app":      {"superseded", "Upgrade complete"},
+		"get manifest app": {"blue small edge 3"},
+		"get values app":   {"colour: blue"},
+		"get all app":      {"Hello, blue", "pre-upgrade"},
+		"get metadata app": {"fleet.cattle.io/bundle-id=app", "fleet.cattle.io/agent-namespace=" + s.ns + "-system", "fleet.cattle.io/keep-resources=false"},
+	} {
+		if err := contains(s.helm(strings.Fields(command)...), parts...); err != nil {
+			t.Errorf("helm %s: %v", command, err)
+		}
+	}
+
+	s.helm("rollback", "app", "2")
+	s.wantData("a", "[literal:{{ x }} v:blue small edge 2]")
+
+	s.await(s.remove("app"), "Removed")
+	s.wantData("a", "absent")
+	s.wantData("deleted", "[ran:post-delete]")
+	s.wantRevisions("app", "")
+}
+
+func TestReadinessFollowsTheObjects(t *testing.T) {
+	s := newSite(t).start()
+	entry := s.deploy("app", raw("", deployment("web", "one"), configMap("a", "v: one")))
+	s.await(entry, "ObjectsNotReady", "Deployment $NS/web is not ready", "kubectl -n $NS describe deployments.apps web")
+	s.makeAvailable("web", 1)
+	s.await(entry, "Ready")
+
+	// The status of generation 1 says nothing about generation 2.
+	entry = s.deploy("app", raw("", deployment("web", "two"), configMap("a", "v: one")))
+	s.await(entry, "ObjectsNotReady", "generation is 2")
+	s.makeAvailable("web", 2)
+	s.await(entry, "Ready")
+
+	s.must(admin.Delete(t.Context(), s.get("ConfigMap", "a")))
+	line := s.await(entry, "Modified", "ConfigMap $NS/a is missing", "forceSyncGeneration")
+	missing := v1alpha1.ObjectRef{APIVersion: "v1", Kind: "ConfigMap", Namespace: s.ns, Name: "a"}
+	if line.Objects != 2 || len(line.Troubled) != 1 || line.Troubled[0].ObjectRef != missing || line.Troubled[0].State != v1alpha1.ObjectMissing {
+		t.Errorf("the line is %+v, want two objects and one of them missing", line)
+	}
+	entry.ForceSyncGeneration = 1
+	entry = s.write(entry)
+	s.await(entry, "Ready")
+
+	s.setStatus("apps/v1 Deployment", "web", `{"conditions":[{"type":"Available","status":"True"},
+{"type":"Progressing","status":"True","reason":"NewReplicaSetAvailable"},{"type":"Active","status":"False","message":"asleep"}]}`)
+	s.await(entry, "ObjectsNotReady", "its condition Active is False (asleep)")
+	s.await(s.deploy("app", raw(`ignore: {conditions: [{type: Active, status: "False"}]}`, deployment("web", "two"), configMap("a", "v: one"))), "Ready")
+}
+
+func TestReleaseThatSomeoneUninstallsComesBack(t *testing.T) {
+	s := newSite(t).start()
+	s.await(s.deploy("app", raw("", configMap("a", "v: one"))), "Ready")
+	s.helm("uninstall", "app")
+	wait.For(t, "the release", func() error { return contains(s.revisions("app")+s.data("a"), "1:deployed[v:one]") })
+}
+
+func TestFailedRenderLeavesTheReleaseAlone(t *testing.T) {
+	s := newSite(t).start()
+	s.await(s.deploy("app", chart("", configMap("a", "v: one"))), "Ready")
+	s.takeWrites()
+	s.await(s.deploy("app", chart("", configMap("a", `v: {{ required "set the colour" .Values.colour }}`))), "RenderFailed", "objects.yaml", "set the colour")
+	s.await(s.deploy("app", chart(`helm: {values: {v: "${ .ClusterLabels.region }"}}`, configMap("a", "v: two"))), "RenderFailed", "region", "set it on the Cluster")
+	s.await(s.deploy("app", chart("", configMap("a", "v: two"), "---\n{apiVersion: example.com/v1, kind: Nothing, metadata: {name: x}}")), "UnknownKind", "Nothing x")
+	entry := s.deploy("app", chart("", configMap("a", `v: {{ (required "no source" (lookup "v1" "ConfigMap" .Release.Namespace "source").data).v }}`)))
+	s.await(entry, "RenderFailed", "no source")
+	if writes := s.takeWrites(); len(writes) > 0 {
+		t.Errorf("the agent wrote %v", writes)
+	}
+	s.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: source, namespace: $NS}, data: {v: found}}")
+	s.await(entry, "Ready")
+	s.wantData("a", "[v:found]")
+}
+
+func TestFailedRevisionsLeaveNothingBehind(t *testing.T) {
+	s := newSite(t).start()
+	const options = "helm: {maxHistory: 10}"
+	s.await(s.deploy("app", raw(options, configMap("a", "v: one, stale: x"), configMap("stray", ""), rejected)), "ReleaseFailed", "install of", "99999")
+	s.await(s.deploy("app", raw(options, configMap("a", "v: one"), hook("installed", "post-install"))), "Ready")
+	s.wantData("a", "[v:one]")
+	s.wantData("stray", "absent")
+	s.wantData("installed", "[ran:post-install]")
+
+	s.await(s.deploy("next", raw(options, configMap("b", "v: one"))), "Ready")
+	s.await(s.deploy("next", raw(options, configMap("b", "v: two, stale: x"), configMap("stray", ""), s.denied())), "ReleaseFailed", "upgrade of")
+	wait.For(t, "a retry to replace the first failure", func() error {
+		if got := strings.Fields(s.revisions("next")); len(got) != 2 || got[0] != "1:deployed" || got[1] == "2:failed" {
+			return fmt.Errorf("the revisions are %v", got)
+		}
+		return nil
+	})
+	s.await(s.deploy("next", raw(options, configMap("b", "v: one"))), "Ready")
+	s.wantData("b", "[v:one]")
+	s.wantData("stray", "absent")
+
+	s.await(s.deploy("next", raw(options, configMap("c", ""), rejected)), "ReleaseFailed")
+	s.await(s.remove("next"), "Removed")
+	s.wantData("b", "absent")
+	s.wantData("c", "absent")
+}
+
+func TestFailuresInARowLeaveNothingBehind(t *testing.T) {
+	s := newSite(t).start()
+	s.await(s.deploy("app", raw("", configMap("a", "v: one"))), "Ready")
+	s.await(s.deploy("app", raw("", configMap("first", ""), rejected)), "ReleaseFailed")
+	s.await(s.deploy("app", raw("", configMap("second", ""), rejected)), "ReleaseFailed")
+	s.await(s.deploy("app", raw("helm: {atomic: true}", configMap("third", ""), rejected)), "ReleaseFailed")
+	s.wantData("a", "[v:one]")
+	s.await(s.deploy("app", raw("", configMap("a", "v: two"))), "Ready")
+	for _, name := range []string{"first", "second", "third"} {
+		s.wantData(name, "absent")
+	}
+}
+
+func TestMistypedFieldIsNamed(t *testing.T) {
+	s := newSite(t).start()
+	s.await(s.deploy("typo", raw("", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, dta: {v: one}}")), "ReleaseFailed", `unknown field "dta"`)
+}
+
+func TestARefusedUpgradeOfASecretShowsNoValue(t *testing.T) {
+	s := newSite(t).start()
+	secret := func(rest string) files {
+		return raw("", "{apiVersion: v1, kind: Secret, metadata: {name: login}, "+rest+"}")
+	}
+	s.await(s.deploy("app", secret("stringData: {password: first}")), "Ready")
+	for rest, cause := range map[string]string{
+		"stringData: {password: hunter2}, tpye: Opaque": `unknown field "tpye"`,
+		"stringData: {password: hunter2, port: 5432}":   "string",
+	} {
+		line := s.await(s.deploy("app", secret(rest)), "ReleaseFailed", "Invalid value: [hidden]", cause)
+		if said := line.Message + s.logged(); strings.Contains(said, "hunter2") {
+			t.Errorf("the value shows: %s", said)
+		}
+	}
+}
+
+// Each round lets one more write through than the last, until the action completes.
+func TestKillAtAnyWriteIsRecovered(t *testing.T) {
+	s := newSite(t).start()
+	s.await(s.deploy("warm-up", raw("", configMap("warm-up", ""))), "Ready")
+	one, two := raw("", configMap("a", "v: one"), configMap("old", "")), raw("", configMap("a", "v: two"), configMap("new", ""))
+	steps := []struct {
+		order       func() v1alpha1.Entry
+		state, want string
+		writes      int
+	}{
+		{func() v1alpha1.Entry { return s.deploy("app", one) }, "Ready", "[v:one] <nil> absent", 4},
+		{func() v1alpha1.Entry { return s.deploy("app", two) }, "Ready", "[v:two] absent <nil>", 6},
+		{func() v1alpha1.Entry { return s.remove("app") }, "Removed", "absent absent absent", 6},
+	}
+	for dieAt := 2; dieAt <= 6; dieAt++ {
+		for _, step := range steps {
+			s.stop()
+			entry := step.order()
+			if dieAt <= step.writes {
+				<-s.launch(dieAt)
+			}
+			s.start().await(entry, step.state)
+			if got := s.data("a") + " " + s.data("old") + " " + s.data("new"); got != step.want {
+				t.Fatalf("killed at write %d: the ConfigMaps are %s, want %s", dieAt, got, step.want)
+			}
+			if got := s.revisions("app"); strings.Contains(got, "ing") || (got == "") != (step.state == "Removed") {
+				t.Fatalf("killed at write %d: the revisions are %q", dieAt, got)
+			}
+		}
+	}
+}
+
+func TestStoredReleaseIsUpgradedAndRemoved(t *testing.T) {
+	s := newSite(t)
+	fixture, err := os.ReadFile("testdata/release.yaml")
+	s.must(err)
+	s.apply(string(fixture))
+	s.apply(`{apiVersion: v1, kind: Namespace, metadata: {name: stored-system}}`)
+	bootstrap := s.get("Secret", "$NS-system/fleet-agent-bootstrap")
+	bootstrap.SetNamespace("stored-system")
+	bootstrap.SetResourceVersion("")
+	s.must(admin.DeleteAllOf(t.Context(), bootstrap, client.InNamespace("stored-system"))) // of an earlier run, with -count
+	s.must(admin.Create(t.Context(), bootstrap))
+	s.options.Namespace = "stored-system"
+	uid := s.get("ConfigMap", "stored/a").GetUID()
+	deploy := func(value string) {
+		content := raw("defaultNamespace: stored", configMap("a", "v: "+value))
+		s.await(s.write(v1alpha1.Entry{Bundle: "stored/app", Artifact: s.publishAs(trusted, "stored", content)}), "Ready")
+	}
+	s.start()
+	deploy("one")
+	if s.get("Secret", "stored/sh.helm.release.v1.app.v2") != nil {
+		t.Error("the stored fingerprint is no longer recognised, so upgrading the agent would upgrade every release")
+	}
+	deploy("two")
+	s.wantData("stored/a", "[v:two]")
+	if s.get("ConfigMap", "stored/a").GetUID() != uid {
+		t.Error("the object was made anew")
+	}
+	s.await(s.write(v1alpha1.Entry{Bundle: "stored/app", Remove: true}), "Removed")
+	s.wantData("stored/a", "absent")
+}

@@ -1,0 +1,285 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	kubeversion "k8s.io/apimachinery/pkg/version"
+
+	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/agent/hub"
+	"github.com/fleet/fleet/internal/agent/release"
+	"github.com/fleet/fleet/internal/version"
+)
+
+const (
+	maxReportedOrphans = 20
+	// reportTimeout bounds each wait for a part of the heartbeat's report, which must not hold up the beat.
+	reportTimeout = 2 * time.Second
+)
+
+// session is the agent's work under one credential. It has a worker for each entry.
+type session struct {
+	*Agent
+	connection *hub.Connection
+	records    *hub.Records
+	deliveries hub.Deliveries
+	keys       hub.PublishedKeys
+	registries *registries
+	inventory  *release.Inventory
+	nodes      nodes
+	offer      *offer
+	slots      chan struct{}
+
+	// progress fires when an entry or its line changes or it is installed, and yielded when one becomes a removal
+	// or passes objects on.
+	progress, yielded broadcast
+	keysChanged       broadcast
+	kubernetesVersion string
+
+	running sync.WaitGroup
+	mu      sync.Mutex
+	workers map[string]*worker
+	// installed holds what each bundle's worker last released with success.
+	installed map[string]installation
+	intents   map[string]intent
+}
+
+type installation struct {
+	stamp int64
+	key   release.Key
+}
+
+func newSession(a *Agent, connection *hub.Connection) *session {
+	return &session{
+		Agent:      a,
+		connection: connection,
+		slots:      make(chan struct{}, a.options.Concurrency),
+		workers:    map[string]*worker{},
+		installed:  map[string]installation{},
+		intents:    map[string]intent{},
+	}
+}
+
+func (s *session) run(ctx context.Context) (err error) {
+	if s.inventory, err = s.releases.Inventory(s.releaseVanished, s.logOnce("cannot watch the releases")); err != nil {
+		return err
+	}
+	if s.nodes, err = watchNodes(s.core, s.logOnce("cannot watch the nodes")); err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	s.running.Go(func() { s.nodes.Run(ctx) })
+	if s.offer, err = s.watchOffer(ctx); err != nil {
+		return err
+	}
+	s.records = s.connection.Records(func(bundles []string) { s.entriesChanged(ctx, bundles) })
+	if err := s.followDeliveries(ctx); err != nil {
+		return err
+	}
+	group.Go(func() error { return s.keepPinsCurrent(ctx) })
+	s.running.Go(func() { s.inventory.Run(ctx) })
+	group.Go(func() error {
+		// Only a complete inventory can show that a removal has nothing left to do.
+		if err := s.inventory.Wait(ctx); err != nil {
+			return err
+		}
+		s.retireMemories(ctx)
+		return s.records.Run(ctx)
+	})
+	group.Go(func() error { return s.connection.Beat(ctx, s.options.HeartbeatInterval, s.report) })
+	group.Go(func() error { return s.connection.KeepFresh(ctx) })
+	group.Go(func() error { return s.trust.pinEarly(ctx, s.connection) })
+	err = group.Wait()
+	s.running.Wait()
+	return err
+}
+
+// retireMemories deletes the ConfigMap of each bundle that has no release, as after helm uninstall of an orphan. It
+// must precede the workers.
+func (s *session) retireMemories(ctx context.Context) {
+	memories, err := s.ledger.list(ctx)
+	for _, m := range memories {
+		if m.Differed == 0 && len(s.inventory.Releases(release.ParseOwner(m.Bundle))) == 0 {
+			err = cmp.Or(err, s.ledger.retire(ctx, m))
+		}
+	}
+	if err != nil && ctx.Err() == nil {
+		s.options.Log.Warn("cannot delete the ConfigMaps of removed bundles", "cause", err)
+	}
+}
+
+// logOnce returns a function, for one goroutine, that logs an error unless it repeats the last.
+func (a *Agent) logOnce(message string) func(error) {
+	var last string
+	return func(err error) {
+		if err.Error() != last {
+			last = err.Error()
+			a.options.Log.Warn(message, "cause", err)
+		}
+	}
+}
+
+func (s *session) entriesChanged(ctx context.Context, bundles []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, bundle := range bundles {
+		entry, found := s.records.Entry(bundle)
+		switch w := s.workers[bundle]; {
+		case w != nil:
+			// A missing entry is no order, so work in progress goes on.
+			if found {
+				w.supersede(entry.Stamp)
+			}
+			w.wake()
+		case found:
+			w = newWorker(s, bundle)
+			s.workers[bundle] = w
+			s.running.Go(func() { w.run(ctx) })
+		}
+		if entry.Remove {
+			s.yielded.fire()
+		}
+	}
+	s.progress.fire()
+}
+
+// assign returns a worker's entry, and a context that ends when another replaces it. With no entry, the worker is
+// retired and must return.
+func (s *session) assign(ctx context.Context, w *worker) (hub.Entry, context.Context, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w.supersede(0) // This frees the last entry's context.
+	entry, found := s.records.Entry(w.bundle)
+	if !found {
+		w.leave() // Once the lock is free, a new worker may take over the keeper.
+		delete(s.workers, w.bundle)
+		delete(s.installed, w.bundle)
+		delete(s.intents, w.bundle)
+		return entry, nil, false
+	}
+	current, cancel := context.WithCancel(ctx)
+	w.supersede = func(stamp int64) {
+		if stamp != entry.Stamp {
+			cancel()
+		}
+	}
+	return entry, current, true
+}
+
+// setInstalled records a bundle's release. The zero installation says that it has none in order.
+func (s *session) setInstalled(bundle string, now installation) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.installed[bundle] != now {
+		s.installed[bundle] = now
+		s.progress.fire()
+	}
+}
+
+// awaited returns the first of the bundles that is still to be installed.
+func (s *session) awaited(bundles []string) (string, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, bundle := range bundles {
+		entry, found := s.records.Entry(bundle)
+		if installed := s.installed[bundle]; !found || !entry.Remove && installed.stamp != entry.Stamp {
+			return bundle, true
+		}
+	}
+	return "", false
+}
+
+// releaseVanished has a release that someone uninstalled made again.
+func (s *session) releaseVanished(key release.Key) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for bundle, installed := range s.installed {
+		if installed.key == key {
+			s.workers[bundle].wake()
+		}
+	}
+}
+
+func (s *session) claimOf(owner release.Owner) release.Claim {
+	switch entry, found := s.records.Entry(owner.String()); {
+	case !found:
+		return release.Orphaned
+	case entry.Remove && entry.Refusal == nil:
+		return release.Yielded
+	case s.changing(entry):
+		return release.Changing
+	}
+	return release.Held
+}
+
+// takeSlot waits for a turn to do heavy work. The function that ends the turn may be called more than once.
+func (s *session) takeSlot(ctx context.Context) (func(), error) {
+	select {
+	case s.slots <- struct{}{}:
+		return sync.OnceFunc(func() { <-s.slots }), nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (s *session) report(ctx context.Context) v1alpha1.AgentReport {
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	var server kubeversion.Info
+	if data, err := s.discovery.RESTClient().Get().AbsPath("/version").DoRaw(ctx); err == nil && json.Unmarshal(data, &server) == nil {
+		if s.kubernetesVersion != "" && s.kubernetesVersion != server.GitVersion {
+			s.offer.kindsChanged()
+		}
+		s.kubernetesVersion = server.GitVersion
+	}
+	report := v1alpha1.AgentReport{
+		Namespace:            s.options.Namespace,
+		Version:              version.Get().Version,
+		KubernetesVersion:    s.kubernetesVersion,
+		VerificationDisabled: s.options.SkipVerification,
+		OwnTrustRules:        s.options.TrustFile != "",
+		Strict:               s.options.Strict,
+	}
+	s.upgrader.follow(ctx, s.connection.Orders().Image, &report)
+	report.ReadyNodes, report.Nodes = s.nodes.count(ctx)
+	select {
+	case <-s.records.Synced():
+	case <-ctx.Done():
+	}
+	select {
+	case <-s.records.Synced():
+		orphans := s.inventory.Orphans(s.records.Bundles())
+		report.Orphans = orphans[:min(len(orphans), maxReportedOrphans)]
+	default:
+	}
+	return report
+}
+
+// broadcast wakes everyone who has asked for its next firing. The zero value works.
+type broadcast struct {
+	mu     sync.Mutex
+	waiter chan struct{}
+}
+
+func (b *broadcast) next() <-chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.waiter == nil {
+		b.waiter = make(chan struct{})
+	}
+	return b.waiter
+}
+
+func (b *broadcast) fire() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.waiter != nil {
+		close(b.waiter)
+		b.waiter = nil
+	}
+}

@@ -1,0 +1,164 @@
+package publish
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/oci"
+	"github.com/fleet/fleet/internal/oci/artifact"
+	"github.com/fleet/fleet/internal/oci/registry"
+	"github.com/fleet/fleet/internal/oci/signing"
+	"github.com/fleet/fleet/internal/oci/trust"
+)
+
+// CheckTag refuses a tag that people may not move, since the format or cosign gives it a meaning.
+func CheckTag(tag string) error {
+	if artifact.IsFixedTag(tag) || strings.HasPrefix(tag, "sha256-") {
+		return fmt.Errorf("the tag %q is of a kind that Fleet and cosign keep for themselves; choose another", tag)
+	}
+	return nil
+}
+
+// upload writes one bundle or set, and remembers whether it had to.
+type upload struct {
+	publisher  *Publisher
+	source     Source
+	repository *registry.Repository
+	wrote      bool
+}
+
+func (p *Publisher) upload(source Source) *upload {
+	return &upload{publisher: p, source: source, repository: p.repository(source.Repository)}
+}
+
+func (u *upload) bundle(ctx context.Context, b Bundle) (Published, error) {
+	contentID, err := artifact.ContentID(b.Content)
+	if err != nil {
+		return Published{}, err
+	}
+	tag := artifact.ContentTag(contentID)
+	tagged, err := u.tagged(ctx, tag)
+	if err != nil {
+		return Published{}, err
+	}
+	manifest, err := u.reusable(ctx, tagged, contentID)
+	if err == nil && manifest == nil {
+		manifest, err = u.content(ctx, b.Content)
+	}
+	if err != nil {
+		return Published{}, err
+	}
+	if err := u.sign(ctx, manifest.Descriptor, b.Path, b.Content.Config.Lock); err != nil {
+		return Published{}, err
+	}
+	switch {
+	case tagged == nil:
+		err = u.write(ctx, *manifest, tag)
+	case tagged.Descriptor.Digest != manifest.Descriptor.Digest: // The tag never moves, even off a stranger's manifest.
+		err = u.point(ctx, artifact.BundleTag(manifest.Descriptor.Digest), *manifest)
+	}
+	return Published{
+		Path: b.Path, Ref: u.source.Repository.At(manifest.Descriptor.Digest), ContentID: contentID,
+		Uploaded: u.wrote, size: manifest.Descriptor.Size,
+	}, err
+}
+
+// reusable returns the tagged manifest if it can stand for the content, though it may be compressed otherwise than
+// we would now. A registry can point the tag anywhere, so it must be ours and have that very content ID.
+func (u *upload) reusable(ctx context.Context, tagged *oci.Blob, contentID digest.Digest) (*oci.Blob, error) {
+	if tagged == nil || u.publisher.Signer == nil {
+		return nil, nil
+	}
+	manifest, err := u.publisher.intact(ctx, u.source.Repository.At(tagged.Descriptor.Digest), trust.AnyNamespace())
+	if manifest == nil || manifest.Config.Digest != contentID {
+		return nil, err
+	}
+	return &oci.Blob{Descriptor: manifest.Descriptor, Data: tagged.Data}, nil
+}
+
+// content packs a bundle, and uploads the parts that the registry lacks.
+func (u *upload) content(ctx context.Context, b *bundle.Bundle) (*oci.Blob, error) {
+	packed, err := artifact.Pack(b)
+	if err != nil {
+		return nil, err
+	}
+	for _, blob := range packed.Blobs {
+		has, err := u.repository.Has(ctx, blob.Descriptor)
+		if err == nil && !has {
+			u.wrote, err = true, u.repository.PushBlob(ctx, blob)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return &packed.Manifest, u.manifest(ctx, packed.Manifest)
+}
+
+func (u *upload) set(ctx context.Context, entries []artifact.Entry, tags []string) (digest.Digest, error) {
+	index, err := artifact.PackSet(entries)
+	if err != nil {
+		return "", err
+	}
+	if err := u.manifest(ctx, index); err != nil {
+		return "", err
+	}
+	if err := u.sign(ctx, index.Descriptor, "", nil); err != nil {
+		return "", err
+	}
+	for _, tag := range append([]string{artifact.SetTag(index.Descriptor.Digest)}, tags...) {
+		if err := u.point(ctx, tag, index); err != nil {
+			return "", err
+		}
+	}
+	return index.Descriptor.Digest, nil
+}
+
+func (u *upload) sign(ctx context.Context, subject ocispec.Descriptor, path string, lock bundle.Lock) error {
+	if u.publisher.Signer == nil {
+		return nil
+	}
+	request := signing.Request{Subject: subject, Scope: u.source.Scope, Provenance: provenance(u.source, path, lock)}
+	wrote, err := u.publisher.Signer.Sign(ctx, u.repository, request)
+	u.wrote = u.wrote || wrote
+	return err
+}
+
+// manifest uploads a manifest by its digest alone, unless the registry has it.
+func (u *upload) manifest(ctx context.Context, manifest oci.Blob) error {
+	if has, err := u.repository.Has(ctx, manifest.Descriptor); has || err != nil {
+		return err
+	}
+	return u.write(ctx, manifest, "")
+}
+
+// point makes a tag name a manifest, unless it does.
+func (u *upload) point(ctx context.Context, tag string, manifest oci.Blob) error {
+	tagged, err := u.tagged(ctx, tag)
+	if err != nil || tagged != nil && tagged.Descriptor.Digest == manifest.Descriptor.Digest {
+		return err
+	}
+	return u.write(ctx, manifest, tag)
+}
+
+func (u *upload) write(ctx context.Context, manifest oci.Blob, tag string) error {
+	u.wrote = true
+	return u.repository.PushManifest(ctx, manifest, tag)
+}
+
+// tagged returns what a tag names, and nil if there is no such tag.
+func (u *upload) tagged(ctx context.Context, tag string) (*oci.Blob, error) {
+	manifest, err := u.repository.Tagged(ctx, tag)
+	if errors.Is(err, oci.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &manifest, nil
+}

@@ -1,0 +1,134 @@
+package builder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/opencontainers/go-digest"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/builder/build"
+	"github.com/fleet/fleet/internal/builder/hub"
+	"github.com/fleet/fleet/internal/builder/publish"
+	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/text"
+)
+
+// release is what one revision of a source comes to: bundles that are published, and locations that failed.
+type release struct {
+	members []hub.Member
+	failed  []bundle.Location
+	// inDoubt is true if the source may hold bundles that are in neither list.
+	inDoubt  bool
+	problems problems
+	// set is empty if there is nothing to put in one.
+	set string
+}
+
+func newRelease(scanned []bundle.Finding, results []*builtBundle, running func(bundle.Location) *v1alpha1.Bundle) *release {
+	r := &release{inDoubt: slices.ContainsFunc(scanned, build.IsError)}
+	r.problems.addFindings("", scanned)
+	// The scan cannot tell that a name is in use by a path whose fleet.yaml is broken.
+	holders := map[string]string{}
+	for _, result := range results {
+		if b := running(result.at); b != nil && result.at.NameInDoubt {
+			holders[b.Name] = result.at.Path()
+		}
+	}
+	for _, result := range results {
+		findings := result.findings
+		switch holder := holders[result.at.Name]; {
+		case result.member != nil && holder != "":
+			r.failed, findings = append(r.failed, result.at), []bundle.Finding{{
+				Severity: bundle.SeverityError, Reason: bundle.ReasonDuplicateName, File: result.at.Path(),
+				Message: fmt.Sprintf("the name %q is still that of %s, whose options cannot be read; fix those first", result.at.Name, holder),
+			}}
+		case result.member != nil:
+			r.members = append(r.members, *result.member)
+		case !result.empty:
+			r.failed = append(r.failed, result.at)
+		case running(result.at) != nil:
+			r.failed, findings = append(r.failed, result.at), []bundle.Finding{build.Emptied(result.at)}
+		}
+		r.problems.addFindings(result.at.Path(), findings)
+		r.problems.passing = r.problems.passing || result.mayPass()
+	}
+	if !r.inDoubt && len(r.members)+len(r.failed) == 0 {
+		r.inDoubt = true
+		r.problems.addFindings("", []bundle.Finding{build.NothingToDeploy()})
+	}
+	return r
+}
+
+// publishSet publishes the set of all that will run: the members, and the Bundles that stay as they are. It reports
+// whether the registry has lost a member.
+func (r *release) publishSet(ctx context.Context, publisher *publish.Publisher, target publish.Source, bundles *hub.Bundles) (lostMember bool, err error) {
+	var entries []publish.Bundle
+	isMember := map[string]bool{}
+	for _, m := range r.members {
+		entries, isMember[m.Path] = append(entries, publish.Bundle{Path: m.Path, Keep: digest.Digest(m.Artifact().Digest)}), true
+	}
+	staying, leaving, certain := bundles.Rest(r.members, r.failed)
+	if r.inDoubt || !certain {
+		staying = append(staying, leaving...)
+	}
+	for _, b := range staying {
+		path, artifact := b.Annotations[v1alpha1.PathAnnotation], b.Spec.Artifact
+		if _, listed := isMember[path]; !listed && path != "" && artifact != nil && artifact.Repository == target.Repository.String() {
+			entries, isMember[path] = append(entries, publish.Bundle{Path: path, Keep: digest.Digest(artifact.Digest)}), false
+		}
+	}
+	if len(entries) == 0 {
+		return false, nil
+	}
+	result, err := publisher.Publish(ctx, target, entries)
+	if err != nil {
+		return false, fmt.Errorf("cannot publish to %s: %w", target.Repository, err)
+	}
+	if result.Set.Digest != "" {
+		r.set = result.Set.String()
+	}
+	for _, path := range result.Lost {
+		lostMember = lostMember || isMember[path]
+		r.problems.errors = append(r.problems.errors, newProblem(v1alpha1.ReasonPublishFailed, path,
+			path+": the registry has lost its last good artifact, and it does not build now; fix it, or restore the registry"))
+	}
+	r.problems.passing = r.problems.passing || lostMember
+	return lostMember, nil
+}
+
+// write writes the members' Bundles, and then withdraws those that have left the source, if that is beyond doubt.
+// An error means that the hub failed.
+func (r *release) write(ctx context.Context, bundles *hub.Bundles) error {
+	for _, m := range r.members {
+		_, err := bundles.Write(ctx, m)
+		switch {
+		case err == nil:
+			continue
+		case errors.Is(err, hub.ErrTerminating):
+			r.problems.passing = true
+		case errors.Is(err, hub.ErrNameTaken):
+			r.problems.addPassing(newProblem(v1alpha1.ReasonNameTaken, m.Path, m.Path+": "+err.Error()))
+		case apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err):
+			r.problems.addPassing(newProblem(v1alpha1.ReasonHubWriteFailed, m.Path, m.Path+": "+err.Error()))
+		default:
+			return err
+		}
+		r.inDoubt = true // It may be one of those that are leaving, under a new name.
+	}
+	_, leaving, certain := bundles.Rest(r.members, r.failed)
+	if len(leaving) > 0 && (r.inDoubt || !certain) {
+		r.problems.warnings = slices.Insert(r.problems.warnings, 0, newProblem(v1alpha1.ReasonRemovalHeld, "", fmt.Sprintf(
+			"the build did not find %s, such as %s; nothing is removed until the build's errors are fixed", text.Count(len(leaving), "running Bundle"), leaving[0].Name)))
+		return nil
+	}
+	for _, b := range leaving {
+		if err := bundles.Withdraw(ctx, b.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,176 @@
+package bench
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"runtime"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/agent/hub"
+	"github.com/fleet/fleet/internal/testbed/bench/meter"
+)
+
+const (
+	// floorWriters is enough to keep every core of the hub busy.
+	floorWriters = 32
+	// floorLabel marks the records that a floor creates.
+	floorLabel = "floor"
+)
+
+type floorOptions struct {
+	// clusters is how many have their records written. All have their watches open.
+	clusters int
+	// create has new records made, in place of a change to those that there are.
+	create bool
+}
+
+// floorWrite is all that a record needs, encoded beforehand.
+type floorWrite struct {
+	agent        *bareClient
+	method, path string
+	spec         []byte
+	record       *v1alpha1.ClusterRecord
+}
+
+// measureFloor stops the controller and the agents. Bare clients with their credentials then open the same watches,
+// and make one write to the spec and one to the status of each record. They decode no event, and send no heartbeat.
+func (f *fleet) measureFloor(ctx context.Context, options floorOptions) (Measurement, error) {
+	f.sayf("replacing the controller and the agents with bare clients")
+	f.box.Controller.Stop()
+	f.agents.Stop()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	controller, writes, err := f.prepareFloor(ctx, options)
+	if err != nil {
+		return Measurement{}, err
+	}
+	runtime.GC() // What the agents leave is not the floor's to collect.
+	floor, err := f.measure(ctx, phase{
+		name: "floor", work: "bare clients write each record's spec and its status", size: Size{options.clusters, f.size.Bundles},
+		run: func(ctx context.Context, _ *meter.Meter) error {
+			return inParallel(ctx, floorWriters, len(writes), func(ctx context.Context, i int) error { return writes[i].send(ctx, controller) })
+		},
+	})
+	floor.Views = false
+	return floor, err
+}
+
+func (f *fleet) prepareFloor(ctx context.Context, options floorOptions) (*bareClient, []floorWrite, error) {
+	account, err := f.box.Hub.ServiceAccountConfig(ctx, v1alpha1.SystemNamespace, "fleet-controller")
+	if err != nil {
+		return nil, nil, err
+	}
+	var one v1alpha1.ClusterRecordList
+	if err := f.box.Hub.Client.List(ctx, &one, client.Limit(1)); err != nil {
+		return nil, nil, err
+	}
+	fromNow := "resourceVersion=" + one.ResourceVersion
+	controller := newBareClient(ctx, f.box.Hub.Cluster, account.BearerToken)
+	if err := controller.watch(ctx, fleetAPI+"/clusterrecords", fromNow); err != nil {
+		return nil, nil, err
+	}
+	credentials := f.agents.Credentials()
+	byCluster := make([][]floorWrite, options.clusters)
+	watching := ctx
+	err = inParallel(ctx, floorWriters, len(credentials), func(ctx context.Context, i int) error {
+		agent, err := f.bareAgent(watching, credentials[i], fromNow)
+		if err == nil && i < options.clusters {
+			byCluster[i], err = f.floorWrites(ctx, agent, credentials[i].Namespace, options.create)
+		}
+		return err
+	})
+	var writes []floorWrite
+	for _, ofCluster := range byCluster {
+		writes = append(writes, ofCluster...)
+	}
+	return controller, writes, err
+}
+
+// bareAgent opens the watches that an agent has, until ctx ends.
+func (f *fleet) bareAgent(ctx context.Context, credential hub.Credential, fromNow string) (*bareClient, error) {
+	agent := newBareClient(ctx, f.box.Hub.Cluster, credential.Token)
+	for _, watch := range [][2]string{
+		{recordsPath(credential.Namespace), fromNow},
+		{"/api/v1/namespaces/" + credential.Namespace + "/secrets", "resourceVersion=0&labelSelector=" + v1alpha1.DeliveryLabel + "%3Dtrue"},
+		{"/api/v1/namespaces/" + credential.RegistrationNamespace + "/configmaps", "resourceVersion=0&fieldSelector=metadata.name%3D" + v1alpha1.SigningKeysConfigMap},
+	} {
+		if err := agent.watch(ctx, watch[0], watch[1]); err != nil {
+			return nil, err
+		}
+	}
+	return agent, nil
+}
+
+func recordsPath(namespace string) string {
+	return fleetAPI + "/namespaces/" + namespace + "/clusterrecords"
+}
+
+// floorWrites gives each entry and line of a cluster's records a new stamp, so they are the size of ours.
+func (f *fleet) floorWrites(ctx context.Context, agent *bareClient, namespace string, create bool) ([]floorWrite, error) {
+	var records v1alpha1.ClusterRecordList
+	if err := f.box.Hub.Client.List(ctx, &records, client.InNamespace(namespace)); err != nil {
+		return nil, err
+	}
+	var writes []floorWrite
+	for _, record := range records.Items {
+		stamp := time.Now().UnixMicro()
+		for i := range record.Spec.Entries {
+			record.Spec.Entries[i].Stamp = stamp
+		}
+		for i := range record.Status.Entries {
+			record.Status.Entries[i].Stamp = stamp
+		}
+		record.TypeMeta, record.ManagedFields = metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion().String(), Kind: "ClusterRecord"}, nil
+		write := floorWrite{agent: agent, method: http.MethodPut, path: recordsPath(namespace) + "/" + record.Name, record: &record}
+		if create {
+			record.ObjectMeta = metav1.ObjectMeta{Namespace: namespace, Name: "floor-" + record.Name, Annotations: record.Annotations, Labels: map[string]string{floorLabel: ""}}
+			write.method, write.path = http.MethodPost, recordsPath(namespace)
+		}
+		var err error
+		if write.spec, err = json.Marshal(v1alpha1.ClusterRecord{TypeMeta: record.TypeMeta, ObjectMeta: record.ObjectMeta, Spec: record.Spec}); err != nil {
+			return nil, err
+		}
+		record.Spec = v1alpha1.ClusterRecordSpec{}
+		writes = append(writes, write)
+	}
+	return writes, nil
+}
+
+func (w *floorWrite) send(ctx context.Context, controller *bareClient) (err error) {
+	if w.record.ResourceVersion, err = controller.write(ctx, w.method, w.path, w.spec); err != nil {
+		return err
+	}
+	status, err := json.Marshal(w.record)
+	if err == nil {
+		_, err = w.agent.write(ctx, http.MethodPut, recordsPath(w.record.Namespace)+"/"+w.record.Name+"/status", status)
+	}
+	return err
+}
+
+func (f *fleet) dropFloorRecords(ctx context.Context) error {
+	var records metav1.PartialObjectMetadataList
+	records.SetGroupVersionKind(v1alpha1.GroupVersion().WithKind("ClusterRecordList"))
+	if err := f.box.Hub.Client.List(ctx, &records, client.HasLabels{floorLabel}); err != nil {
+		return fmt.Errorf("list the floor's records: %w", err)
+	}
+	return inParallel(ctx, floorWriters, len(records.Items), func(ctx context.Context, i int) error {
+		return f.box.Hub.Client.Delete(ctx, &records.Items[i])
+	})
+}
+
+// inParallel does count jobs with so many workers, and stops at the first failure.
+func inParallel(ctx context.Context, workers, count int, job func(context.Context, int) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(workers)
+	for i := range count {
+		group.Go(func() error { return job(ctx, i) })
+	}
+	return group.Wait()
+}

@@ -1,0 +1,122 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"testing/fstest"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/builder/publish"
+	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/oci"
+	"github.com/fleet/fleet/internal/oci/registry"
+	"github.com/fleet/fleet/internal/oci/signing"
+	"github.com/fleet/fleet/internal/testbed/chaos/link"
+	"github.com/fleet/fleet/internal/testbed/chaos/referee"
+	"github.com/fleet/fleet/internal/testbed/wait"
+)
+
+// forger publishes versions of steadyApp that no commit has, and no agent may accept.
+type forger struct {
+	rig    *rig
+	client *registry.Client
+	kinds  []forgery
+}
+
+type forgery struct {
+	name string
+	// number is the version's. It is negative, and gives each kind a digest of its own.
+	number int
+	signer *signing.Signer
+	// scope, if set, replaces the Bundle's namespace in the signature.
+	scope string
+}
+
+func (r *rig) newForger() (*forger, error) {
+	password := []byte(r.box.Key.Password)
+	pair, generateErr := signing.GenerateKey(password)
+	stranger, strangerErr := signing.LoadKey(pair.Private, password)
+	key, readErr := os.ReadFile(r.box.Key.PrivateFile)
+	trusted, trustedErr := signing.LoadKey(key, password)
+	registries, err := registry.NewClient(registry.Options{})
+	return &forger{rig: r, client: registries, kinds: []forgery{
+		{name: "an unsigned artifact", number: -1},
+		{name: "an artifact that a stranger signed", number: -2, signer: stranger},
+		{name: "an artifact that is signed for another namespace", number: -3, signer: trusted, scope: "another"},
+	}}, errors.Join(generateErr, strangerErr, readErr, trustedErr, err)
+}
+
+// publish puts a forgery in the repository of a workspace's source.
+func (f *forger) publish(ctx context.Context, kind forgery, workspace string) (ref oci.DigestRef, err error) {
+	files := fstest.MapFS{}
+	for name, content := range (referee.Version{Number: kind.number}).Files(steadyApp) {
+		files[name] = &fstest.MapFile{Data: []byte(content)}
+	}
+	content, _, err := bundle.Read(ctx, files, bundle.Location{Dir: steadyApp, Name: referee.BundleName(steadyApp)}, bundle.ReadOptions{})
+	if err != nil {
+		return ref, err
+	}
+	source := publish.Source{Repository: oci.Repository{Host: f.rig.box.Registry.Host, Path: "fleet/" + workspace + "/" + referee.Name}, Scope: workspace}
+	if kind.scope != "" {
+		source.Scope = kind.scope
+	}
+	// The registry may be wiped meanwhile.
+	err = wait.Until(ctx, func() error {
+		publisher := publish.Publisher{Client: f.client, Signer: kind.signer}
+		published, err := publisher.PublishBundle(ctx, source, publish.Bundle{Path: steadyApp, Content: content})
+		if err == nil {
+			ref = published.Ref
+			f.rig.referee.Forged(ref.Digest.String())
+		}
+		return err
+	})
+	return ref, err
+}
+
+// plant points a Bundle at a forgery, as an intruder on the hub would. The builder undoes that when it next looks.
+func (f *forger) plant(ctx context.Context, kind forgery, workspace string) error {
+	ref, err := f.publish(ctx, kind, workspace)
+	if err != nil {
+		return err
+	}
+	return wait.Until(ctx, func() error {
+		var victim v1alpha1.Bundle
+		if err := f.rig.box.Hub.Client.Get(ctx, client.ObjectKey{Namespace: workspace, Name: referee.BundleName(steadyApp)}, &victim); err != nil {
+			return err
+		}
+		return f.rig.box.PointAt(ctx, &victim, ref)
+	})
+}
+
+func (f *forger) plantings() (faults []fault) {
+	for _, workspace := range f.rig.workspaces() {
+		for _, kind := range f.kinds {
+			faults = append(faults, fault{
+				name: fmt.Sprintf("point a Bundle of %s at %s", workspace, kind.name), holds: []*sync.Mutex{&f.rig.registry.Mutex},
+				inflict: func(ctx context.Context, _ time.Duration) error { return f.plant(ctx, kind, workspace) },
+			})
+		}
+	}
+	return faults
+}
+
+// substitution has the registry serve a forgery under the digests of signed bundles.
+func (f *forger) substitution() fault {
+	return fault{name: "swap the registry's manifests for a forgery", holds: []*sync.Mutex{&f.rig.registry.Mutex}, inflict: func(ctx context.Context, lasts time.Duration) (err error) {
+		var ref oci.DigestRef
+		// Its blobs must be in every repository.
+		for _, workspace := range f.rig.workspaces() {
+			if ref, err = f.publish(ctx, f.kinds[0], workspace); err != nil {
+				return err
+			}
+		}
+		defer f.rig.registry.Trouble(link.Substituting(ref.Repository.Path, ref.Digest.String()))()
+		return wait.Pause(ctx, lasts)
+	}}
+}
