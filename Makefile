@@ -36,7 +36,7 @@ SANDBOX_TOOLS := etcd kube-apiserver
 TEST_TOOLS := $(SANDBOX_TOOLS) kube-controller-manager kubectl helm cosign cosign2 kustomize sshd
 
 .NOTPARALLEL:
-.PHONY: build tools generate test lint demo sandbox bench chaos soak images push install dist test-dist test-node clean help
+.PHONY: build tools generate test test-race lint demo sandbox bench chaos soak images push install dist test-dist test-node clean help
 
 build: ## Put the programs in bin/
 	@echo 'Building bin/; the first time takes a few minutes'
@@ -58,6 +58,11 @@ generate: ## Write the generated code, CRDs, schemas and references
 test: ## Run every test
 	@$(INSTALL) $(TEST_TOOLS)
 	go test -count=1 -vet=off -timeout=20m -ldflags '-s -w' $(PACKAGES) $(TESTFLAGS)
+
+# The race detector needs cgo, and so a C compiler.
+test-race: ## Run the unit tests, which are all but those in e2e/, under the race detector
+	@$(INSTALL) $(TEST_TOOLS)
+	CGO_ENABLED=1 go test -race -count=1 -vet=off -timeout=60m -ldflags '-s -w' $$(go list ./... | grep -Ev '/e2e(/|$$)') $(TESTFLAGS)
 
 # The cache holds findings with their absolute paths, so one that is shared with another checkout reports that one's.
 lint: ## Run go vet and golangci-lint
