@@ -13,10 +13,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/go-logr/logr"
-	"k8s.io/klog/v2"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
-
 	"github.com/fleet/fleet/internal/testbed/demo"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
 	"github.com/fleet/fleet/internal/testbed/tools"
@@ -46,8 +42,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	klog.SetLogger(logr.Discard())
-	ctrllog.SetLogger(logr.Discard())
+	sandbox.SilenceClients()
 	if err := runTests(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)

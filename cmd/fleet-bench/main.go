@@ -11,21 +11,17 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	"k8s.io/klog/v2"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/fleet/fleet/internal/daemon"
 	"github.com/fleet/fleet/internal/testbed/bench"
 	"github.com/fleet/fleet/internal/testbed/bench/plot"
+	"github.com/fleet/fleet/internal/testbed/sandbox"
 	"github.com/fleet/fleet/internal/text"
 )
 
 func main() {
-	// The Kubernetes clients in this process have nothing to tell a user. Each server has a log of its own.
-	klog.SetLogger(logr.Discard())
-	ctrllog.SetLogger(logr.Discard())
+	sandbox.SilenceClients()
 	os.Exit(daemon.Run(newCommand()))
 }
 
