@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -126,8 +127,8 @@ func TestHubProgramsHaveOnlyTheirOwnPermissions(t *testing.T) {
 		{"fleet-controller", "bind", rbac, "clusterroles", "cluster-admin", false},
 		{"fleet-controller", "create", rbac, "clusterrolebindings", "", false},
 		{"fleet-controller", "update", fleet, "clusterrecords/status", "", false},
-		{"fleet-controller", "update", "", "configmaps", v1alpha1.SigningKeysConfigMap, false},
-		{"fleet-builder", "update", "", "configmaps", v1alpha1.SigningKeysConfigMap, true},
+		{"fleet-controller", "update", "", "configmaps", protocol.SigningKeysConfigMap, false},
+		{"fleet-builder", "update", "", "configmaps", protocol.SigningKeysConfigMap, true},
 		{"fleet-builder", "list", "", "secrets", "", false},
 		{"fleet-builder", "update", "", "secrets", "", false},
 		{"fleet-builder", "update", fleet, "clusterrecords", "", false},

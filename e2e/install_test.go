@@ -18,6 +18,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/registry"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/controlplane"
 	"github.com/fleet/fleet/internal/testbed/doctest"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
@@ -220,12 +221,12 @@ func (i *installation) eitherReplicaLeads() {
 }
 
 func (i *installation) credentialsCanBeReplaced() {
-	old := i.secret(i.hub, shardedRepo.Namespace, v1alpha1.BuiltInPullSecret)
+	old := i.secret(i.hub, shardedRepo.Namespace, protocol.BuiltInPullSecret)
 	i.install.Run("Reaching it from other clusters")
 	// A new pod spares the wait for the registry's next look at its Secret.
 	i.hub.replace("fleet-registry", 0)
 	wait.For(i, "a new credential", func() error {
-		now := i.secret(i.hub, shardedRepo.Namespace, v1alpha1.BuiltInPullSecret)
+		now := i.secret(i.hub, shardedRepo.Namespace, protocol.BuiltInPullSecret)
 		if cmp.Equal(now["agentPassword"], old["agentPassword"]) || cmp.Equal(now["cacerts"], old["cacerts"]) {
 			return errors.New("the password or the CA is the old one")
 		}
@@ -247,7 +248,7 @@ func (i *installation) lostContentIsPublishedAgain() {
 	earlier := i.artifact()
 	i.deploy("before the loss")
 	current := i.artifact()
-	storage, err := v1alpha1.ParseOCIStorage(&corev1.Secret{Type: v1alpha1.OCIStorageSecretType, Data: i.secret(i.hub, shardedRepo.Namespace, v1alpha1.BuiltInPullSecret)})
+	storage, err := protocol.ParseOCIStorage(&corev1.Secret{Type: v1alpha1.OCIStorageSecretType, Data: i.secret(i.hub, shardedRepo.Namespace, protocol.BuiltInPullSecret)})
 	must(i.T, err)
 	reader, err := registry.NewClient(registry.OptionsFor(storage.Pull))
 	must(i.T, err)
@@ -279,7 +280,7 @@ func (i *installation) awaitReread(hub *machine, path string) {
 
 func (i *installation) keys(hub *machine) []map[string][]byte {
 	return []map[string][]byte{
-		i.secret(hub, v1alpha1.SystemNamespace, v1alpha1.SigningKeySecret), i.secret(hub, v1alpha1.SystemNamespace, v1alpha1.BuiltInRegistrySecret),
+		i.secret(hub, v1alpha1.SystemNamespace, protocol.SigningKeySecret), i.secret(hub, v1alpha1.SystemNamespace, protocol.BuiltInRegistrySecret),
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/agent/hub"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
 	"github.com/fleet/fleet/internal/testbed/process"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
@@ -175,7 +176,7 @@ func TestDeletingARecordUninstallsNothing(t *testing.T) {
 	wait.For(t, "the agent to report its releases as orphans", func() error {
 		var lease coordinationv1.Lease
 		must(t, s.box.Hub.Client.Get(t.Context(), client.ObjectKey{Namespace: dev.HubNamespace, Name: v1alpha1.AgentName}, &lease))
-		return containsAll(lease.Annotations[v1alpha1.AgentReportAnnotation], "lost-record-api", "lost-record-web")
+		return containsAll(lease.Annotations[protocol.AgentReportAnnotation], "lost-record-api", "lost-record-web")
 	})
 	s.wantApps(untouched)
 

@@ -24,6 +24,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	agenthub "github.com/fleet/fleet/internal/agent/hub"
 	"github.com/fleet/fleet/internal/daemon"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/controlplane"
 	"github.com/fleet/fleet/internal/testbed/process"
 	"github.com/fleet/fleet/internal/testbed/tools"
@@ -93,7 +94,7 @@ type bareHub struct {
 	plane      *controlplane.ControlPlane
 	controller *process.Process
 	admin      client.Client
-	values     v1alpha1.TokenValues
+	values     protocol.TokenValues
 }
 
 func (h *bareHub) must(err error) {
@@ -137,7 +138,7 @@ func startBareHub(b *testing.B) *bareHub {
 		b.Log("the controller's log ends with:\n" + h.controller.LogTail(3))
 	})
 	h.must(h.controller.Start(ctx))
-	h.must(yaml.Unmarshal(secret.Data[v1alpha1.TokenValuesKey], &h.values))
+	h.must(yaml.Unmarshal(secret.Data[protocol.TokenValuesKey], &h.values))
 	return h
 }
 

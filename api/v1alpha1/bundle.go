@@ -1,9 +1,6 @@
 package v1alpha1
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,19 +15,6 @@ func (s *BundleSpec) Inline() bool {
 	return len(s.Resources) > 0 || namesChart(s.Options) ||
 		slices.ContainsFunc(s.Targets, func(c Customization) bool { return namesChart(c.Options) })
 }
-
-// ContentHash identifies all that the builder packs of an inline spec.
-func (s *BundleSpec) ContentHash() string {
-	return hashJSON(BundleSpec{
-		Resources:               s.Resources,
-		Options:                 s.Options,
-		Targets:                 s.Customizations(),
-		TargetCustomizationMode: s.TargetCustomizationMode,
-	})
-}
-
-// Hash identifies the whole spec.
-func (s *BundleSpec) Hash() string { return hashJSON(*s) }
 
 // Customizations returns the entries of Targets that can supply options, each under a name of its own.
 func (s *BundleSpec) Customizations() []Customization {
@@ -90,21 +74,8 @@ func NameCustomizations(list []Customization) []Customization {
 	return named
 }
 
-// HashBuiltBundles identifies a source's Bundles as the builder wrote them, given each one's name and
-// [BuiltSpecAnnotation]. Withdrawn Bundles are left out by the caller.
-func HashBuiltBundles(builtSpecs map[string]string) string { return hashJSON(builtSpecs) }
-
 // SplitBundleKey takes apart the NAMESPACE/NAME by which records name a Bundle.
 func SplitBundleKey(key string) (namespace, name string) {
 	namespace, name, _ = strings.Cut(key, "/")
 	return namespace, name
-}
-
-func hashJSON[T any](value T) string {
-	hash := sha256.New()
-	if err := json.NewEncoder(hash).Encode(value); err != nil {
-		// Only a raw value that is not JSON fails, and the API server stores none.
-		hash.Write([]byte(err.Error()))
-	}
-	return hex.EncodeToString(hash.Sum(nil)[:16])
 }

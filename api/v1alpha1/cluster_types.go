@@ -114,6 +114,23 @@ type AgentDisruptionBudget struct {
 	MaxUnavailable string `json:"maxUnavailable,omitempty"`
 }
 
+// RegistryMirror is another place to find the repositories under a prefix.
+type RegistryMirror struct {
+	// From is the prefix that is mirrored, as HOST or HOST/PREFIX.
+	// +kubebuilder:validation:MinLength=1
+	From string `json:"from"`
+	// To is what replaces it.
+	// +kubebuilder:validation:MinLength=1
+	To string `json:"to"`
+	// CA holds PEM certificates to trust beside the system's.
+	CA string `json:"ca,omitempty"`
+	// PlainHTTP reaches the mirror without TLS.
+	PlainHTTP bool `json:"plainHTTP,omitempty"`
+	// SecretName names a Secret in the Cluster's namespace with the keys username and password. It needs the label
+	// fleet.cattle.io/exportable=true.
+	SecretName string `json:"secretName,omitempty"`
+}
+
 // ClusterStatus describes a cluster's agent and its bundles.
 type ClusterStatus struct {
 	// ObservedGeneration is the metadata.generation that the status describes.

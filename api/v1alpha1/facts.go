@@ -41,6 +41,3 @@ type Facts struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Values *runtime.RawExtension `json:"values,omitempty"`
 }
-
-// Key returns the key under which a record stores the facts. Equal facts have equal keys.
-func (f *Facts) Key() string { return hashJSON(f)[:16] }

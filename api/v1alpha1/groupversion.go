@@ -1,5 +1,5 @@
-// Package v1alpha1 holds the fleet.cattle.io/v1alpha1 types, from which the CRDs are generated, and the names by
-// which the builder, the controller and the agents find each other's objects.
+// Package v1alpha1 holds the fleet.cattle.io/v1alpha1 types, from which the CRDs are generated, with the labels,
+// annotations, states and reasons that they carry. Other modules may import it: an exported name is never removed.
 //
 // +kubebuilder:object:generate=true
 // +groupName=fleet.cattle.io

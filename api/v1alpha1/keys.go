@@ -1,5 +1,7 @@
 package v1alpha1
 
+import corev1 "k8s.io/api/core/v1"
+
 // Labels.
 const (
 	// RepoNameLabel on a Bundle names the GitRepo that it was built for.
@@ -14,8 +16,6 @@ const (
 	ClusterNamespaceLabel = "fleet.cattle.io/cluster-namespace"
 	// ViewLabel tells our BundleDeployments from those that Rancher Fleet wrote.
 	ViewLabel = "fleet.cattle.io/view"
-	// RevisionLabel marks the ControllerRevisions that hold past versions of Bundles.
-	RevisionLabel = "fleet.cattle.io/revision"
 	// CommitLabel on a Bundle names the commit that introduced its digest.
 	CommitLabel = "fleet.cattle.io/commit"
 	// ManagedLabel marks the hub objects that the controller made.
@@ -24,6 +24,10 @@ const (
 	ClusterLabel = "fleet.cattle.io/cluster"
 	// DisplayNameLabel on a Cluster is a second name that a target's clusterName matches.
 	DisplayNameLabel = "management.cattle.io/cluster-display-name"
+	// ShardLabel on a source or an inline Bundle names the builder that is to build it.
+	ShardLabel = "fleet.cattle.io/shard-ref"
+	// ExportableLabel set to "true" on a Secret or ConfigMap lets the hub copy it to clusters.
+	ExportableLabel = "fleet.cattle.io/exportable"
 )
 
 // Annotations.
@@ -35,7 +39,7 @@ const (
 	PollNowAnnotation = "fleet.cattle.io/poll-now"
 	// PathAnnotation on a Bundle holds its path in the source.
 	PathAnnotation = "fleet.cattle.io/path"
-	// BuiltSpecAnnotation on a Bundle holds [BundleSpec.Hash] as the builder wrote it, which exposes later edits.
+	// BuiltSpecAnnotation on a Bundle holds a hash of its spec as the builder wrote it, which exposes later edits.
 	BuiltSpecAnnotation = "fleet.cattle.io/built-spec"
 	// ApproveRemovalAnnotation on a Bundle releases a held removal. Its value is the code that the Bundle's
 	// RemovalHeld message gives.
@@ -51,8 +55,17 @@ const (
 	PruneAnnotation = "fleet.cattle.io/prune"
 	// AllowRegistrationAnnotation set to "true" on a Cluster lets one more agent register as it.
 	AllowRegistrationAnnotation = "fleet.cattle.io/allow-registration"
-	// AgentReportAnnotation on an agent's Lease holds an [AgentReport] as JSON.
-	AgentReportAnnotation = "fleet.cattle.io/agent-report"
+)
+
+// Keys that steer how the hub manages a Cluster's agent.
+const (
+	// ClusterManagementLabel on a Cluster, with any value, stops the hub from installing or upgrading its agent.
+	ClusterManagementLabel = "fleet.cattle.io/cluster-management"
+	// NonManagedAgentLabel on a Cluster, with any value, stops the hub from upgrading its agent.
+	NonManagedAgentLabel = "fleet.cattle.io/non-managed-agent"
+	// SharedWithAnnotation on a kubeconfig's Secret lists the other namespaces whose Clusters may use it, with
+	// commas between.
+	SharedWithAnnotation = "fleet.cattle.io/shared-with"
 )
 
 // ReservedKeys lists the labels and annotations by which Fleet finds or steers a Bundle. No fleet.yaml can set them.
@@ -72,6 +85,9 @@ const (
 	ClusterFinalizer = "fleet.cattle.io/cluster-finalizer"
 )
 
+// RegistrationFinalizer holds a ClusterRegistration until its answer is deleted. An agent sets it, to save a write.
+const RegistrationFinalizer = "fleet.cattle.io/registration-finalizer"
+
 // Default namespaces.
 const (
 	// SystemNamespace is where the programs run.
@@ -85,9 +101,10 @@ const (
 // AgentName names the ServiceAccount and the heartbeat Lease in each cluster's namespace on the hub.
 const AgentName = "fleet-agent"
 
-// The ConfigMap in the registration namespace where the builder publishes its public keys.
+// The Secrets that name a namespace's own registry.
 const (
-	SigningKeysConfigMap = "fleet-signing-keys"
-	// SigningKeysKey holds PEM public keys, one after another.
-	SigningKeysKey = "keys"
+	// OCIStorageSecretType is the type of a Secret that says how a namespace's sources and agents reach a registry.
+	OCIStorageSecretType corev1.SecretType = "fleet.cattle.io/bundle-oci-storage/v1alpha1"
+	// DefaultOCIStorageSecret is the one that a GitRepo publishes with, if it exists and the GitRepo names none.
+	DefaultOCIStorageSecret = "ocistorage"
 )

@@ -1,6 +1,10 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // MaxRecordEntries is how many entries one record holds. A cluster with more bundles has more records.
 const MaxRecordEntries = 32
@@ -130,6 +134,13 @@ type EntryStatus struct {
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=1000000
 	MoreTroubled int `json:"moreTroubled,omitempty"`
+}
+
+// Equal reports whether two status lines say the same.
+func (s EntryStatus) Equal(other EntryStatus) bool {
+	return s.Bundle == other.Bundle && s.Stamp == other.Stamp && s.State == other.State &&
+		s.Reason == other.Reason && s.Message == other.Message &&
+		s.Objects == other.Objects && s.MoreTroubled == other.MoreTroubled && slices.Equal(s.Troubled, other.Troubled)
 }
 
 // Bounds on the troubled objects of a status line: their number, and the bytes of each one's message.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // followDeliveries starts the watches on what the hub hands over beside the records.
@@ -30,7 +31,7 @@ func (s *session) deliveryChanged(secret string) {
 	for bundle, w := range s.workers {
 		entry, _ := s.records.Entry(bundle)
 		if slices.ContainsFunc(entry.DownstreamResources, func(resource v1alpha1.DownstreamResource) bool {
-			return v1alpha1.CopyOf(w.owner.Namespace, resource).SecretName() == secret
+			return protocol.CopyOf(w.owner.Namespace, resource).SecretName() == secret
 		}) {
 			w.wake()
 		}

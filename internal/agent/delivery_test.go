@@ -16,6 +16,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/agent"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // front serves the site's registry under another address, over TLS and behind a password.
@@ -42,10 +43,10 @@ func (s *site) newFront(password string) *front {
 	return f
 }
 
-func (s *site) deliver(access v1alpha1.RegistryAccess) {
+func (s *site) deliver(access protocol.RegistryAccess) {
 	s.Helper()
 	s.apply(fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: $NS-hub, labels: {%s: "true"}}, stringData: {%s: %q}}`,
-		v1alpha1.RegistryAccessSecret, v1alpha1.DeliveryLabel, v1alpha1.RegistryAccessKey, mustSucceed(json.Marshal(access))))
+		protocol.RegistryAccessSecret, protocol.DeliveryLabel, protocol.RegistryAccessKey, mustSucceed(json.Marshal(access))))
 }
 
 // deployFrom writes an entry that names the artifact at another host.
@@ -59,7 +60,7 @@ func TestAPullCredentialServesItsNamespaceAloneAndIsFollowed(t *testing.T) {
 	s := newSite(t)
 	private := s.newFront("first-secret")
 	deliver := func(namespace, password string) {
-		s.deliver(v1alpha1.RegistryAccess{Pulls: map[string][]v1alpha1.PullAccess{
+		s.deliver(protocol.RegistryAccess{Pulls: map[string][]protocol.PullAccess{
 			namespace: {{Reference: private.host + "/fleet", Username: "agent", Password: password, CA: private.ca}},
 		}})
 	}
@@ -83,14 +84,14 @@ func TestAPullCredentialServesItsNamespaceAloneAndIsFollowed(t *testing.T) {
 func TestAClustersMirrorsAreTriedInOrderAndMaySpareTheOrigin(t *testing.T) {
 	s := newSite(t)
 	origin, first, second := s.newFront(""), s.newFront("one"), s.newFront("two")
-	mirror := func(at *front, password, problem string) v1alpha1.DeliveredMirror {
-		return v1alpha1.DeliveredMirror{
+	mirror := func(at *front, password, problem string) protocol.DeliveredMirror {
+		return protocol.DeliveredMirror{
 			RegistryMirror: v1alpha1.RegistryMirror{From: origin.host, To: at.host, CA: at.ca}, Username: "agent", Password: password, Problem: problem,
 		}
 	}
-	access := v1alpha1.RegistryAccess{
-		MirrorsOnly: true, Mirrors: []v1alpha1.DeliveredMirror{mirror(first, "wrong", ""), mirror(second, "", "label its Secret")},
-		Pulls: map[string][]v1alpha1.PullAccess{s.ns: {{Reference: origin.host, CA: origin.ca}}},
+	access := protocol.RegistryAccess{
+		MirrorsOnly: true, Mirrors: []protocol.DeliveredMirror{mirror(first, "wrong", ""), mirror(second, "", "label its Secret")},
+		Pulls: map[string][]protocol.PullAccess{s.ns: {{Reference: origin.host, CA: origin.ca}}},
 	}
 	s.deliver(access)
 	entry := s.start().deployFrom(origin.host, "one")
@@ -113,7 +114,7 @@ func TestAStrictAgentNeedsMoreThanTheBuilderAndTakesNoRegistrySetting(t *testing
 	}
 	setThreshold(1)
 	mirror := s.newFront("")
-	s.deliver(v1alpha1.RegistryAccess{MirrorsOnly: true, Mirrors: []v1alpha1.DeliveredMirror{
+	s.deliver(protocol.RegistryAccess{MirrorsOnly: true, Mirrors: []protocol.DeliveredMirror{
 		{RegistryMirror: v1alpha1.RegistryMirror{From: s.registry.Host, To: mirror.host, CA: mirror.ca}},
 	}})
 	content := raw("", configMap("a", "v: one"))

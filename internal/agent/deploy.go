@@ -12,6 +12,7 @@ import (
 	"github.com/fleet/fleet/internal/agent/release"
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/oci"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // deploy takes a live entry from its artifact to a release whose objects are being watched.
@@ -117,8 +118,8 @@ func (w *worker) stand(ctx context.Context, entry hub.Entry) bool {
 }
 
 // copies returns what the hub has delivered of the resources that the signed artifact names.
-func (w *worker) copies(ctx context.Context, resources []v1alpha1.DownstreamResource) ([]v1alpha1.Copy, *setback) {
-	copies := make([]v1alpha1.Copy, len(resources))
+func (w *worker) copies(ctx context.Context, resources []v1alpha1.DownstreamResource) ([]protocol.Copy, *setback) {
+	copies := make([]protocol.Copy, len(resources))
 	for i, resource := range resources {
 		var err error
 		switch copies[i], err = w.session.deliveries.Copy(ctx, w.owner.Namespace, resource); {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/agent/hub"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -38,7 +39,7 @@ func (s *site) nextBeat() (report v1alpha1.AgentReport) {
 		if lease.Spec.RenewTime.Time.Before(since) {
 			return fmt.Errorf("the last was at %v", lease.Spec.RenewTime)
 		}
-		return json.Unmarshal([]byte(lease.Annotations[v1alpha1.AgentReportAnnotation]), &report)
+		return json.Unmarshal([]byte(lease.Annotations[protocol.AgentReportAnnotation]), &report)
 	})
 	return report
 }
@@ -73,7 +74,7 @@ func TestRefusalIsLoggedAndRevocationRegistersAgain(t *testing.T) {
 	s := newSite(t)
 	s.launch(0)
 	first := s.registration(nil)
-	s.answer(first, map[string]string{v1alpha1.GrantRefusalKey: "the Cluster is taken"})
+	s.answer(first, map[string]string{protocol.GrantRefusalKey: "the Cluster is taken"})
 	s.awaitLog("the hub refuses the registration: the Cluster is taken")
 	s.grant(first, time.Now().Add(time.Hour))
 	s.await(s.deploy("app", raw("", configMap("a", "v: one"))), "Ready")

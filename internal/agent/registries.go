@@ -7,12 +7,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/agent/hub"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/pull"
 	"github.com/fleet/fleet/internal/oci/registry"
 	"github.com/fleet/fleet/internal/oci/trust"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // registries pulls with the agent's own settings and, unless it is strict, with those that the hub delivers.
@@ -24,7 +24,7 @@ type registries struct {
 	mu sync.Mutex
 	// pullers are kept, for their connections and tokens, until the hub delivers another version.
 	version string
-	pullers map[v1alpha1.PullAccess]*pull.Puller
+	pullers map[protocol.PullAccess]*pull.Puller
 }
 
 // pull is [pull.Puller.Pull] for a Bundle in a namespace.
@@ -47,9 +47,9 @@ func (r *registries) pullerFor(ctx context.Context, ref oci.DigestRef, namespace
 	if err != nil {
 		return r.own.WithoutOrigin(), []string{err.Error()}
 	}
-	way, _ := v1alpha1.PullAccessFor(access.Pulls[namespace], ref.String())
+	way, _ := protocol.PullAccessFor(access.Pulls[namespace], ref.String())
 	if way.Problem != "" {
-		doubts, way = append(doubts, way.Problem), v1alpha1.PullAccess{}
+		doubts, way = append(doubts, way.Problem), protocol.PullAccess{}
 	}
 	for _, mirror := range access.Mirrors {
 		if mirror.Problem != "" {
@@ -59,7 +59,7 @@ func (r *registries) pullerFor(ctx context.Context, ref oci.DigestRef, namespace
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.version != version || r.pullers == nil {
-		r.version, r.pullers = version, map[v1alpha1.PullAccess]*pull.Puller{}
+		r.version, r.pullers = version, map[protocol.PullAccess]*pull.Puller{}
 	}
 	if r.pullers[way] == nil {
 		if r.pullers[way], err = r.derive(access, way); err != nil {
@@ -70,7 +70,7 @@ func (r *registries) pullerFor(ctx context.Context, ref oci.DigestRef, namespace
 }
 
 // derive never mixes a delivered way with the agent's own credential, which the hub's TLS settings could expose.
-func (r *registries) derive(access v1alpha1.RegistryAccess, way v1alpha1.PullAccess) (*pull.Puller, error) {
+func (r *registries) derive(access protocol.RegistryAccess, way protocol.PullAccess) (*pull.Puller, error) {
 	var mirrors []pull.Mirror
 	for _, m := range access.Mirrors {
 		mirrors = append(mirrors, pull.Mirror{

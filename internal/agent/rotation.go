@@ -10,8 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/oci/trust"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 const (
@@ -31,7 +31,7 @@ func (s *session) verifier(ctx context.Context) (*trust.Verifier, error) {
 		return verifier, err
 	}
 	published := s.keys.Data(ctx)
-	if rule, met := verifier.MetBy(published[v1alpha1.SigningKeysKey] + "\n" + published[v1alpha1.NextSigningKeyKey]); met {
+	if rule, met := verifier.MetBy(published[protocol.SigningKeysKey] + "\n" + published[protocol.NextSigningKeyKey]); met {
 		return nil, fmt.Errorf("the agent is strict, but the hub's builder alone can meet its trust %s; "+
 			"raise that rule's threshold, or take the builder's key out of it", rule)
 	}
@@ -66,7 +66,7 @@ func (t *trustSource) pinsKeys() bool {
 
 // followRotations moves the pinned keys along the statements that the hub has published.
 func (t *trustSource) followRotations(ctx context.Context, published map[string]string) error {
-	rotations, err := trust.ParseRotations(published[v1alpha1.RotationsKey])
+	rotations, err := trust.ParseRotations(published[protocol.RotationsKey])
 	if len(rotations) == 0 {
 		return err
 	}
@@ -82,7 +82,7 @@ func (t *trustSource) followRotations(ctx context.Context, published map[string]
 	if err != nil || after == before {
 		return err
 	}
-	stored.Data[v1alpha1.SigningKeysKey], stored.Data[pinnedRotationKey] = after.Keys, strconv.Itoa(after.Rotation)
+	stored.Data[protocol.SigningKeysKey], stored.Data[pinnedRotationKey] = after.Keys, strconv.Itoa(after.Rotation)
 	if _, err = t.pins.Update(ctx, stored, metav1.UpdateOptions{}); apierrors.IsConflict(err) {
 		return t.followRotations(ctx, published)
 	}
@@ -94,5 +94,5 @@ func (t *trustSource) followRotations(ctx context.Context, published map[string]
 
 func pinsIn(stored *corev1.ConfigMap) trust.Pins {
 	number, _ := strconv.Atoi(stored.Data[pinnedRotationKey]) // It is absent until the first rotation.
-	return trust.Pins{Keys: stored.Data[v1alpha1.SigningKeysKey], Rotation: number}
+	return trust.Pins{Keys: stored.Data[protocol.SigningKeysKey], Rotation: number}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/fleet/fleet/internal/oci/registry"
 	"github.com/fleet/fleet/internal/oci/signing"
 	"github.com/fleet/fleet/internal/oci/trust"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -43,7 +44,7 @@ func (s *site) startKeyring() *signing.Signer {
 
 func (s *site) secretKey() *signing.Signer {
 	var secret corev1.Secret
-	s.must(admin.Get(s.Context(), client.ObjectKey{Namespace: s.ns, Name: v1alpha1.SigningKeySecret}, &secret))
+	s.must(admin.Get(s.Context(), client.ObjectKey{Namespace: s.ns, Name: protocol.SigningKeySecret}, &secret))
 	return mustSucceed(signing.LoadKey(secret.Data["cosign.key"], secret.Data["cosign.password"]))
 }
 
@@ -63,7 +64,7 @@ func (s *site) awaitPinned(public []byte) {
 	wait.For(s, "the key to be pinned", func() error {
 		var pinned corev1.ConfigMap
 		err := admin.Get(s.Context(), client.ObjectKey{Namespace: s.ns + "-system", Name: agent.PinnedKeysConfigMap}, &pinned)
-		if keys := pinned.Data[v1alpha1.SigningKeysKey]; err == nil && keys != string(public) {
+		if keys := pinned.Data[protocol.SigningKeysKey]; err == nil && keys != string(public) {
 			return fmt.Errorf("the pinned keys are %s", keys)
 		}
 		return err

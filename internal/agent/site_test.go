@@ -38,6 +38,7 @@ import (
 	"github.com/fleet/fleet/internal/oci/pull"
 	"github.com/fleet/fleet/internal/oci/registry"
 	"github.com/fleet/fleet/internal/oci/signing"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/controlplane"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
 	"github.com/fleet/fleet/internal/testbed/tools"
@@ -283,15 +284,15 @@ func (s *site) grant(registration *v1alpha1.ClusterRegistration, expires time.Ti
 	s.Helper()
 	s.granted = true
 	s.answer(registration, map[string]string{
-		v1alpha1.GrantTokenKey: s.token("$NS-hub", "fleet-agent"), v1alpha1.GrantExpiresKey: expires.Format(time.RFC3339),
-		v1alpha1.GrantNamespaceKey: s.ns + "-hub", v1alpha1.GrantClusterNameKey: "one", v1alpha1.GrantClusterNamespaceKey: s.ns,
+		protocol.GrantTokenKey: s.token("$NS-hub", "fleet-agent"), protocol.GrantExpiresKey: expires.Format(time.RFC3339),
+		protocol.GrantNamespaceKey: s.ns + "-hub", protocol.GrantClusterNameKey: "one", protocol.GrantClusterNamespaceKey: s.ns,
 	})
 }
 
 func (s *site) answer(registration *v1alpha1.ClusterRegistration, data map[string]string) {
 	s.Helper()
 	secret := &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: s.ns + "-grants", Name: registration.Spec.GrantSecretName(s.ns)}, StringData: data,
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.ns + "-grants", Name: protocol.GrantSecretName(&registration.Spec, s.ns)}, StringData: data,
 	}
 	s.must(client.IgnoreNotFound(admin.Delete(s.Context(), secret)))
 	s.must(admin.Create(s.Context(), secret))

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -88,11 +89,11 @@ func TestDownstreamResourcesAreCopiedSharedAndRemoved(t *testing.T) {
 	s := newSite(t).start()
 	settings, login := v1alpha1.DownstreamResource{Kind: "configmap", Name: "settings"}, v1alpha1.DownstreamResource{Kind: "Secret", Name: "login"}
 	deliver := func(resource v1alpha1.DownstreamResource, problem, values string) {
-		named := v1alpha1.CopyOf(s.ns, resource)
+		named := protocol.CopyOf(s.ns, resource)
 		named.Problem = problem
 		carrier := &corev1.Secret{Data: map[string][]byte{"values.yaml": []byte(values)}, ObjectMeta: metav1.ObjectMeta{
-			Namespace: s.ns + "-hub", Name: named.SecretName(), Labels: map[string]string{v1alpha1.DeliveryLabel: "true"},
-			Annotations: map[string]string{v1alpha1.CopyAnnotation: string(mustSucceed(json.Marshal(named)))},
+			Namespace: s.ns + "-hub", Name: named.SecretName(), Labels: map[string]string{protocol.DeliveryLabel: "true"},
+			Annotations: map[string]string{protocol.CopyAnnotation: string(mustSucceed(json.Marshal(named)))},
 		}}
 		if admin.Update(t.Context(), carrier) != nil {
 			s.must(admin.Create(t.Context(), carrier))

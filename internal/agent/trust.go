@@ -15,6 +15,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/agent/hub"
 	"github.com/fleet/fleet/internal/oci/trust"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // PinnedKeysConfigMap, in the agent's namespace, holds the hub's keys as the agent first saw them.
@@ -39,7 +40,7 @@ func (t *trustSource) verifier(ctx context.Context, connection *hub.Connection) 
 	}
 	var verifier *trust.Verifier
 	if err == nil {
-		verifier, err = verifierOfKeys(pinned.Data[v1alpha1.SigningKeysKey])
+		verifier, err = verifierOfKeys(pinned.Data[protocol.SigningKeysKey])
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the ConfigMap %s/%s: %w; correct it, or delete it to pin the hub's keys again",
@@ -85,7 +86,7 @@ func (t *trustSource) pin(ctx context.Context, connection *hub.Connection) (*tru
 	}
 	_, err = t.pins.Create(ctx, &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: PinnedKeysConfigMap},
-		Data:       map[string]string{v1alpha1.SigningKeysKey: keys},
+		Data:       map[string]string{protocol.SigningKeysKey: keys},
 	}, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
 		return t.verifier(ctx, connection)

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/agent"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -27,7 +27,7 @@ const (
 func (s *site) order(orders string) {
 	s.Helper()
 	s.nextBeat()
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, v1alpha1.AgentOrdersAnnotation, orders)
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, protocol.AgentOrdersAnnotation, orders)
 	s.must(admin.Patch(s.Context(), s.get(leaseKind, agentLease), client.RawPatch(types.MergePatchType, patch)))
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/fleet/fleet/internal/names"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/registry"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // destination returns where the source is published, and by what: a GitRepo may have a registry of its own.
@@ -43,7 +44,7 @@ func (b *builder) ownRegistry(ctx context.Context, repo *v1alpha1.GitRepo) (own 
 	if err != nil {
 		return nil, repository, err
 	}
-	storage, err := v1alpha1.ParseOCIStorage(secret)
+	storage, err := protocol.ParseOCIStorage(secret)
 	if err != nil {
 		return nil, repository, invalidSecret(name, "%v", err)
 	}

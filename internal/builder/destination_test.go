@@ -15,6 +15,7 @@ import (
 	"github.com/fleet/fleet/internal/oci/inspect"
 	"github.com/fleet/fleet/internal/oci/registry"
 	"github.com/fleet/fleet/internal/oci/trust"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
 	"github.com/fleet/fleet/internal/testbed/wait"
@@ -70,7 +71,7 @@ func TestAGitRepoMovesToTheRegistryOfItsSecret(t *testing.T) {
 func TestWithoutAKeyTheBuilderMakesOneAndRotatesIt(t *testing.T) {
 	w := newWorld(t)
 	published := &corev1.ConfigMap{}
-	readPublished := func() error { return admin.Get(t.Context(), w.key(v1alpha1.SigningKeysConfigMap), published) }
+	readPublished := func() error { return admin.Get(t.Context(), w.key(protocol.SigningKeysConfigMap), published) }
 	wait.For(t, "the given key to be published", readPublished)
 	w.stop()
 	check(admin.Delete(t.Context(), published))

@@ -21,6 +21,7 @@ import (
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/bundle/render"
 	"github.com/fleet/fleet/internal/oci"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -68,16 +69,16 @@ targetCustomizations:
 		DependsOn:          []v1alpha1.Dependency{{Name: "db"}},
 	}, b.Spec)
 	wantEqual(t, "labels", map[string]string{"tier": "web", v1alpha1.RepoNameLabel: "shop", v1alpha1.CommitLabel: commit}, b.Labels)
-	wantEqual(t, "annotations", []string{"shop", "web", b.Spec.Hash(), ""}, []string{
+	wantEqual(t, "annotations", []string{"shop", "web", protocol.SpecHash(&b.Spec), ""}, []string{
 		b.Annotations["owner"], b.Annotations[v1alpha1.PathAnnotation], b.Annotations[v1alpha1.BuiltSpecAnnotation], b.Annotations[v1alpha1.ApproveRemovalAnnotation],
 	})
 	wantEqual(t, "finalizers", []string{v1alpha1.BundleFinalizer}, b.Finalizers)
-	wantEqual(t, "hash", v1alpha1.HashBuiltBundles(map[string]string{"shop-web": b.Spec.Hash()}), report.BundlesHash)
+	wantEqual(t, "hash", protocol.HashBuiltBundles(map[string]string{"shop-web": protocol.SpecHash(&b.Spec)}), report.BundlesHash)
 	wantEqual(t, "files", bundle.Files{{Path: "cm.yaml", Data: []byte(configMap("web", "1"))}}, w.content("shop-web").Files)
 	wantEqual(t, "the set is whole", true, must(w.publisher.Whole(t.Context(), must(oci.ParseDigestRef(report.Set)), w.namespace)))
 	var keys corev1.ConfigMap
-	wait.For(t, "the public key", func() error { return admin.Get(t.Context(), w.key(v1alpha1.SigningKeysConfigMap), &keys) })
-	wantEqual(t, "key", string(signer.PublicKey()), keys.Data[v1alpha1.SigningKeysKey])
+	wait.For(t, "the public key", func() error { return admin.Get(t.Context(), w.key(protocol.SigningKeysConfigMap), &keys) })
+	wantEqual(t, "key", string(signer.PublicKey()), keys.Data[protocol.SigningKeysKey])
 
 	edit(w, "shop-web", func(b *v1alpha1.Bundle) { b.Labels["added"] = "by-hand" })
 	commit = w.push(gitserver.Files{"web/fleet.yaml": "overrideTargets: [{name: lab, clusterName: lab}]"})
@@ -287,7 +288,7 @@ func TestPauseAndLabelsReachTheBundlesWithoutABuild(t *testing.T) {
 		w.fails(v1alpha1.ReasonConnectionFailed, "")
 		for name, b := range w.bundles() {
 			wantEqual(t, name+" is paused", paused || name == "shop-c", b.Spec.Paused)
-			wantEqual(t, name+" is as built", b.Spec.Hash(), b.Annotations[v1alpha1.BuiltSpecAnnotation])
+			wantEqual(t, name+" is as built", protocol.SpecHash(&b.Spec), b.Annotations[v1alpha1.BuiltSpecAnnotation])
 		}
 	}
 	wantEqual(t, "fleet.yaml's label", "own", w.bundles()["shop-c"].Labels["team"])

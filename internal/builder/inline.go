@@ -23,7 +23,9 @@ import (
 	"github.com/fleet/fleet/internal/builder/hub"
 	"github.com/fleet/fleet/internal/builder/publish"
 	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/incumbent"
 	"github.com/fleet/fleet/internal/oci"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 const inlineWorkers = 8
@@ -82,7 +84,7 @@ func (r *inlineReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 			r.memories.forget(request.NamespacedName)
 			return reconcile.Result{}, nil
 		}
-		if err != nil || r.memories.of(b).settled == b.Spec.ContentHash() && reported(b) && !bundleWaitsForArtifact(b) {
+		if err != nil || r.memories.of(b).settled == protocol.ContentHash(&b.Spec) && reported(b) && !bundleWaitsForArtifact(b) {
 			return reconcile.Result{}, err
 		}
 		if err := place.enter(ctx); err != nil {
@@ -100,13 +102,13 @@ func (r *inlineReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		memory.settled, memory.backoff = "", memory.backoff.after(started, time.Now())
 		return reconcile.Result{RequeueAfter: memory.backoff.wait(time.Now())}, nil
 	}
-	*memory = inlineMemory{settled: b.Spec.ContentHash()}
+	*memory = inlineMemory{settled: protocol.ContentHash(&b.Spec)}
 	return reconcile.Result{}, nil
 }
 
 // packs tells whether a Bundle is this reconciler's. One that Rancher Fleet stored for a source is that source's to replace.
 func (r *inlineReconciler) packs(ctx context.Context, b *v1alpha1.Bundle) bool {
-	if !b.Spec.Inline() || !r.Share.owns(b) || b.DeletionTimestamp != nil || b.Labels[v1alpha1.HelmOpNameLabel] != "" || b.Unmigrated() != nil {
+	if !b.Spec.Inline() || !r.Share.owns(b) || b.DeletionTimestamp != nil || b.Labels[v1alpha1.HelmOpNameLabel] != "" || incumbent.Unmigrated(b) != nil {
 		return false
 	}
 	repo := hub.Source{Kind: hub.GitRepo, Name: b.Labels[v1alpha1.RepoNameLabel]}
@@ -116,11 +118,11 @@ func (r *inlineReconciler) packs(ctx context.Context, b *v1alpha1.Bundle) bool {
 // reported tells whether a Bundle shows an artifact or an error for its present content.
 func reported(b *v1alpha1.Bundle) bool {
 	report := b.Status.Build
-	return report != nil && report.ContentHash == b.Spec.ContentHash() && (report.Error != nil || packed(b))
+	return report != nil && report.ContentHash == protocol.ContentHash(&b.Spec) && (report.Error != nil || packed(b))
 }
 
 func packed(b *v1alpha1.Bundle) bool {
-	return b.Spec.Artifact != nil && b.Spec.Artifact.PackedFrom == b.Spec.ContentHash()
+	return b.Spec.Artifact != nil && b.Spec.Artifact.PackedFrom == protocol.ContentHash(&b.Spec)
 }
 
 // sync reports whether another attempt may do better.
@@ -181,14 +183,14 @@ func (r *inlineReconciler) pack(ctx context.Context, b *v1alpha1.Bundle, reposit
 		found.addPassing(problemOf(err, v1alpha1.ReasonPublishFailed))
 	}
 	if artifact != nil {
-		artifact.PackedFrom = b.Spec.ContentHash()
+		artifact.PackedFrom = protocol.ContentHash(&b.Spec)
 	}
 	return artifact, found
 }
 
 // report patches status.build if it has changed.
 func (r *inlineReconciler) report(ctx context.Context, b *v1alpha1.Bundle, found problems) error {
-	report := &v1alpha1.InlineBuild{ContentHash: b.Spec.ContentHash(), Warnings: firstProblems(found.warnings)}
+	report := &v1alpha1.InlineBuild{ContentHash: protocol.ContentHash(&b.Spec), Warnings: firstProblems(found.warnings)}
 	if len(found.errors) > 0 {
 		report.Error = &found.errors[0]
 	}

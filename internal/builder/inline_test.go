@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -14,7 +15,7 @@ import (
 func (w *world) packed(name string) *v1alpha1.Bundle {
 	w.Helper()
 	return w.bundle(name, "a report on "+name, func(b *v1alpha1.Bundle) bool {
-		return b.Status.Build != nil && b.Status.Build.ContentHash == b.Spec.ContentHash()
+		return b.Status.Build != nil && b.Status.Build.ContentHash == protocol.ContentHash(&b.Spec)
 	})
 }
 
@@ -24,7 +25,7 @@ func TestInlineContentIsPackedAndSigned(t *testing.T) {
 		ObjectMeta: w.meta("by.hand"), Spec: v1alpha1.BundleSpec{Resources: []v1alpha1.Resource{{Content: configMap("a", "1")}}},
 	}))
 	good := w.packed("by.hand")
-	wantEqual(t, "packedFrom", good.Spec.ContentHash(), good.Spec.Artifact.PackedFrom)
+	wantEqual(t, "packedFrom", protocol.ContentHash(&good.Spec), good.Spec.Artifact.PackedFrom)
 	wantEqual(t, "files", bundle.Files{{Path: "manifests/file000.yaml", Data: []byte(configMap("a", "1"))}}, w.content("by.hand").Files)
 
 	w.emptyRegistry()

@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder/keyring"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // setupKey gives the builder the key in its Secret, unless it was given one.
@@ -39,12 +39,12 @@ func (b *builder) setupKey(ctx context.Context, mgr manager.Manager) error {
 func (b *builder) publishKey(ctx context.Context) error {
 	var logged string
 	_ = wait.PollUntilContextCancel(ctx, 2*time.Second, true, func(ctx context.Context) (bool, error) { // It fails only when ctx ends.
-		keys := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: b.RegistrationNamespace, Name: v1alpha1.SigningKeysConfigMap}}
+		keys := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: b.RegistrationNamespace, Name: protocol.SigningKeysConfigMap}}
 		_, err := controllerutil.CreateOrUpdate(ctx, b.hub, keys, func() error {
 			if keys.Data == nil {
 				keys.Data = map[string]string{}
 			}
-			keys.Data[v1alpha1.SigningKeysKey] = string(b.Publisher.Signer.PublicKey())
+			keys.Data[protocol.SigningKeysKey] = string(b.Publisher.Signer.PublicKey())
 			return nil
 		})
 		if err != nil && ctx.Err() == nil && err.Error() != logged {

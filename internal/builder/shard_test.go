@@ -16,6 +16,7 @@ import (
 	"github.com/fleet/fleet/internal/builder/keyring"
 	"github.com/fleet/fleet/internal/builder/publish"
 	"github.com/fleet/fleet/internal/oci/signing"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -70,7 +71,7 @@ func TestAShardSignsAgainWhatARotationMissed(t *testing.T) {
 
 	// This is what the main builder leaves if it switches keys before any Bundle names the shard's artifact.
 	next := must(signing.GenerateKey(nil))
-	edit(keys, v1alpha1.SigningKeySecret, func(secret *corev1.Secret) {
+	edit(keys, protocol.SigningKeySecret, func(secret *corev1.Secret) {
 		secret.Data["cosign.key"], secret.Data["cosign.pub"] = next.Private, next.Public
 	})
 	verifier := publish.Publisher{Client: w.publisher.Client, Signer: must(signing.LoadKey(next.Private, nil))}
@@ -78,7 +79,7 @@ func TestAShardSignsAgainWhatARotationMissed(t *testing.T) {
 		_, err := verifier.Read(t.Context(), ref, w.namespace)
 		return err
 	})
-	if err := admin.Get(t.Context(), keys.key(v1alpha1.SigningKeysConfigMap), &corev1.ConfigMap{}); !apierrors.IsNotFound(err) {
+	if err := admin.Get(t.Context(), keys.key(protocol.SigningKeysConfigMap), &corev1.ConfigMap{}); !apierrors.IsNotFound(err) {
 		t.Errorf("the shard has published a key, which only the main builder may: %v", err)
 	}
 }
@@ -102,7 +103,7 @@ func TestBuildersThatStartTogetherShareTheFirstKey(t *testing.T) {
 	var first *keyring.Keyring
 	second, err := open(overtaken{admin, sync.OnceFunc(func() {
 		first = must(open(admin))
-		check(admin.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: w.meta(v1alpha1.SigningKeysConfigMap)}))
+		check(admin.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: w.meta(protocol.SigningKeysConfigMap)}))
 	})})
 	if err != nil {
 		t.Fatal(err)

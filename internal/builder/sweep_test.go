@@ -20,6 +20,7 @@ import (
 	"github.com/fleet/fleet/internal/builder/sweep"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/registry"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -89,7 +90,7 @@ func TestASweepKeepsWhatIsNamedTaggedOrNotOurs(t *testing.T) {
 	s.release("a", "b", "c", "d", "e")
 	s.record("b", 5, v1alpha1.EntryStatus{Stamp: 5, State: v1alpha1.StateReady})
 	history := &appsv1.ControllerRevision{ObjectMeta: s.meta("undo"), Data: runtime.RawExtension{Raw: fmt.Appendf(nil, `{"digest":%q}`, s.versions["c"].Digest)}}
-	history.Labels = map[string]string{v1alpha1.RevisionLabel: "true"}
+	history.Labels = map[string]string{protocol.RevisionLabel: "true"}
 	check(admin.Create(t.Context(), history))
 	name := s.versions["d"].Repository
 	repository := s.publisher.Client.Repository(name)

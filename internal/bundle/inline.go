@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/incumbent"
 )
 
 const (
@@ -28,7 +29,7 @@ const (
 
 // FromSpec loads the inline content of a Bundle object. Its results are like those of [Read].
 func FromSpec(ctx context.Context, spec *v1alpha1.BundleSpec, opts ReadOptions) (*Bundle, []Finding, error) {
-	if problem := spec.Incomplete(); problem != nil {
+	if problem := incumbent.Incomplete(spec); problem != nil {
 		return nil, nil, place{}.errorf(problem.Reason, "%s", problem.Message)
 	}
 	spec = spec.DeepCopy()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 var shortHash = regexp.MustCompile(`[0-9a-f]{8,}`)
@@ -220,13 +221,13 @@ func TestFromSpec(t *testing.T) {
 		Resources: []v1alpha1.Resource{{Content: "# none"}, {Name: "./v.yaml", Content: "YTogMQ==", Encoding: "base64"}, zipped, {Name: fleetDir + "Chart.yaml", Content: chartYAML("web")}},
 		Targets:   []v1alpha1.Customization{{Criteria: v1alpha1.Criteria{ClusterName: "a"}}},
 	}
-	before := spec.Hash()
+	before := protocol.SpecHash(spec)
 	b, _, err := bundle.FromSpec(t.Context(), spec, bundle.ReadOptions{})
 	must(t, err)
 	equal(t, "own files", b.Own(), tree{"binary": "\xff\x00", "manifests/file000.yaml": "# none"}.files())
 	equal(t, "the chart that Rancher Fleet packed", paths(chartFiles(t, b)), "Chart.yaml")
 	equal(t, "values", resolve(t, b, "target000").Values, map[string]any{"a": 1.0})
-	equal(t, "the spec afterwards", spec.Hash(), before)
+	equal(t, "the spec afterwards", protocol.SpecHash(spec), before)
 
 	bomb, err := bundle.EncodeResource(bundle.File{Path: "b", Data: make([]byte, 1<<20)}, true)
 	must(t, err)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/oci/trust"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/report/audit"
 )
 
@@ -98,10 +99,10 @@ func (f *auditFlags) verifier(cmd *cobra.Command, hub client.Reader) (*trust.Ver
 	}
 	var published corev1.ConfigMap
 	var policy trust.Policy
-	key := client.ObjectKey{Namespace: f.registrationNamespace, Name: v1alpha1.SigningKeysConfigMap}
+	key := client.ObjectKey{Namespace: f.registrationNamespace, Name: protocol.SigningKeysConfigMap}
 	err := hub.Get(cmd.Context(), key, &published)
 	if err == nil {
-		policy, err = trust.PolicyFromKeys([]byte(published.Data[v1alpha1.SigningKeysKey]))
+		policy, err = trust.PolicyFromKeys([]byte(published.Data[protocol.SigningKeysKey]))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the hub's key from the ConfigMap %s: %w; give --key or --trust-file", key, err)

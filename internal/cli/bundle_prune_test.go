@@ -9,12 +9,12 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
-	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder/publish"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/artifact"
 	"github.com/fleet/fleet/internal/oci/prune"
 	"github.com/fleet/fleet/internal/oci/signature"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // version publishes a set whose bundle api never changes, and whose bundle web does.
@@ -112,7 +112,7 @@ func TestPruneKeepsWhatAHubNames(t *testing.T) {
 {apiVersion: apps/v1, kind: ControllerRevision, metadata: {name: a, namespace: pruned, labels: {%[6]s: "true"}}, revision: 1, data: {artifact: {digest: "%[4]s"}}}
 ---
 {apiVersion: fleet.cattle.io/v1alpha1, kind: OCIRepo, metadata: {name: a, namespace: pruned}, spec: {repo: "oci://%[1]s@%[5]s"}}
-`, origin, webOf(sets[0]), webOf(sets[1]), webOf(sets[2]), sets[3].Set.Digest, v1alpha1.RevisionLabel)))
+`, origin, webOf(sets[0]), webOf(sets[1]), webOf(sets[2]), sets[3].Set.Digest, protocol.RevisionLabel)))
 	bundleOK(t, "prune", d.repo, "--kubeconfig", hub.Kubeconfig, "--loose")
 	d.wantWhole(webOf(sets[0]), webOf(sets[1]), webOf(sets[2]), sets[3].Set.Digest, sets[5].Set.Digest)
 	d.wantGone(sets[0].Set.Digest, sets[4].Set.Digest, webOf(sets[4]))

@@ -10,6 +10,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder/keyring"
 	"github.com/fleet/fleet/internal/oci/trust"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // rotatedKey is the result of "fleet key rotate".
@@ -85,7 +86,7 @@ func rotateKey(cmd *cobra.Command, operator keyring.Operator, goal keyring.Goal,
 		return key, err
 	}
 	if key.Switched {
-		printProgress(cmd, "the old key is retired; back up the Secret %s/%s, and bring any mirrors up to date", operator.Namespace, v1alpha1.SigningKeySecret)
+		printProgress(cmd, "the old key is retired; back up the Secret %s/%s, and bring any mirrors up to date", operator.Namespace, protocol.SigningKeySecret)
 	} else {
 		printProgress(cmd, `both keys sign; once trust rules and mirrors have the new one, run "fleet key rotate"`)
 	}

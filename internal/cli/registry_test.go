@@ -22,10 +22,10 @@ import (
 	"k8s.io/cri-streaming/pkg/streaming/portforward"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder/builtin"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/registry"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/controlplane"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -164,7 +164,7 @@ func TestTheBuiltInRegistryIsReadThroughTheHubWithTheUsersRights(t *testing.T) {
 		})
 	}
 	var root corev1.Secret
-	s.must(s.admin.Get(t.Context(), client.ObjectKey{Namespace: "tunnel", Name: v1alpha1.BuiltInRegistrySecret}, &root))
+	s.must(s.admin.Get(t.Context(), client.ObjectKey{Namespace: "tunnel", Name: protocol.BuiltInRegistrySecret}, &root))
 	deliver := func(ca []byte, password string) {
 		s.apply(`{apiVersion: v1, kind: Secret, metadata: {name: fleet-registry-pull, namespace: tunnel},
 			stringData: {reference: %q, cacerts: %q, agentUsername: tunnel, agentPassword: %q}}`, builtInAddress+"/tunnel", ca, password)
@@ -182,14 +182,14 @@ func TestTheBuiltInRegistryIsReadThroughTheHubWithTheUsersRights(t *testing.T) {
 	fails(builtInAddress, "you need get and create on pods/portforward in the namespace tunnel")
 	s.grant("pods/portforward", "get, create")
 	fails(builtInAddress, "signed by unknown authority; give the registry's CA")
-	deliver(root.Data[v1alpha1.RegistryTrustKey], "old")
+	deliver(root.Data[protocol.RegistryTrustKey], "old")
 	wait.For(t, "the old password to be refused", func() error {
 		if err := read(builtInAddress); !registry.Denied(err) {
 			return errors.Join(errors.New("the read ended otherwise"), err)
 		}
 		return nil
 	})
-	deliver(root.Data[v1alpha1.RegistryTrustKey], v1alpha1.PullPassword(root.Data[v1alpha1.RegistryPullKey], "tunnel"))
+	deliver(root.Data[protocol.RegistryTrustKey], protocol.PullPassword(root.Data[protocol.RegistryPullKey], "tunnel"))
 	s.must(read(builtInAddress))
 	fails("fleet-registry.other.svc:5000", "not the built-in registry's address, which the Secret tunnel/fleet-registry-pull names")
 }

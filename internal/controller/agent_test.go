@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/conditions"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -23,7 +24,7 @@ func (w workspace) token(name, spec string) client.Client {
 	return w.bearer(w.tokenValues(name, spec).Token)
 }
 
-func (w workspace) tokenValues(name, spec string) v1alpha1.TokenValues {
+func (w workspace) tokenValues(name, spec string) protocol.TokenValues {
 	w.Helper()
 	w.apply("ClusterRegistrationToken", name, "spec: "+spec)
 	await(w, w.key(name), func(t *v1alpha1.ClusterRegistrationToken) string { return t.Status.SecretName }, name)
@@ -34,10 +35,10 @@ func (w workspace) tokenValues(name, spec string) v1alpha1.TokenValues {
 	return values
 }
 
-func (w workspace) storedValues(name string) v1alpha1.TokenValues {
-	secret, values := &corev1.Secret{}, v1alpha1.TokenValues{}
+func (w workspace) storedValues(name string) protocol.TokenValues {
+	secret, values := &corev1.Secret{}, protocol.TokenValues{}
 	w.must(admin.Get(w.Context(), w.key(name), secret))
-	w.must(yaml.UnmarshalStrict(secret.Data[v1alpha1.TokenValuesKey], &values))
+	w.must(yaml.UnmarshalStrict(secret.Data[protocol.TokenValuesKey], &values))
 	return values
 }
 
@@ -64,9 +65,9 @@ func (w workspace) collect(token client.Client, request *v1alpha1.ClusterRegistr
 	w.Helper()
 	answer := &corev1.Secret{}
 	wait.For(w, "an answer with "+key, func() error {
-		err := token.Get(w.Context(), client.ObjectKey{Namespace: v1alpha1.RegistrationNamespace, Name: request.Spec.GrantSecretName(w.namespace)}, answer)
+		err := token.Get(w.Context(), client.ObjectKey{Namespace: v1alpha1.RegistrationNamespace, Name: protocol.GrantSecretName(&request.Spec, w.namespace)}, answer)
 		if err == nil && answer.Data[key] == nil {
-			return fmt.Errorf("the answer is %q", answer.Data[v1alpha1.GrantRefusalKey])
+			return fmt.Errorf("the answer is %q", answer.Data[protocol.GrantRefusalKey])
 		}
 		return err
 	})
@@ -83,10 +84,10 @@ type agent struct {
 // join collects the credential that answers request, and beats once.
 func (w workspace) join(token client.Client, request *v1alpha1.ClusterRegistration) agent {
 	w.Helper()
-	grant := w.collect(token, request, v1alpha1.GrantTokenKey)
-	a := agent{w, w.bearer(string(grant[v1alpha1.GrantTokenKey])), string(grant[v1alpha1.GrantClusterNameKey]), string(grant[v1alpha1.GrantNamespaceKey])}
+	grant := w.collect(token, request, protocol.GrantTokenKey)
+	a := agent{w, w.bearer(string(grant[protocol.GrantTokenKey])), string(grant[protocol.GrantClusterNameKey]), string(grant[protocol.GrantNamespaceKey])}
 	lease := &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Namespace: a.home, Name: v1alpha1.AgentName, Annotations: map[string]string{v1alpha1.AgentReportAnnotation: `{"version": "v9"}`}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: a.home, Name: v1alpha1.AgentName, Annotations: map[string]string{protocol.AgentReportAnnotation: `{"version": "v9"}`}},
 		Spec:       coordinationv1.LeaseSpec{HolderIdentity: &request.Name, RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(3600))},
 	}
 	wait.For(w, "the credential to work", func() error { return a.Create(w.Context(), lease) })

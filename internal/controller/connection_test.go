@@ -29,6 +29,7 @@ import (
 	agenthub "github.com/fleet/fleet/internal/agent/hub"
 	"github.com/fleet/fleet/internal/controller/registration"
 	"github.com/fleet/fleet/internal/names"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -56,11 +57,11 @@ type site struct {
 	state  agenthub.State
 	report v1alpha1.AgentReport
 	logs   bytes.Buffer
-	orders v1alpha1.AgentOrders
+	orders protocol.AgentOrders
 	beats  int
 }
 
-func (w workspace) newSite(values v1alpha1.TokenValues, clientID string) *site {
+func (w workspace) newSite(values protocol.TokenValues, clientID string) *site {
 	values.APIServerURL = hub.URL
 	s := &site{workspace: w, bootstrap: agenthub.Bootstrap{TokenValues: values, ClientID: clientID}, step: func() error { return nil }, stop: func() {}}
 	w.Cleanup(func() {
@@ -206,7 +207,7 @@ func TestAnAgentRegistersThroughAProxyWithAPathAndAHugeCABundle(t *testing.T) {
 	f, ca := w.newFront()
 	other, _ := w.newAuthority()
 	s := w.newSite(w.tokenValues("join", "{}"), "id-1")
-	s.bootstrap.APIServerURL, s.bootstrap.AgentTLSMode = f.URL+"/", v1alpha1.TLSStrict
+	s.bootstrap.APIServerURL, s.bootstrap.AgentTLSMode = f.URL+"/", protocol.TLSStrict
 	s.bootstrap.APIServerCA = strings.Repeat(other, 300<<10/len(other)) + ca
 	s.start().awaitReady()
 
@@ -222,10 +223,10 @@ func TestAnUnknownCertificateIsRefusedUnlessVerificationIsOff(t *testing.T) {
 	s.bootstrap.APIServerURL = f.URL
 	s.start().awaitLog("certificate signed by unknown authority")
 	s.stop()
-	s.bootstrap.InsecureSkipTLSVerify, s.bootstrap.AgentTLSMode = true, v1alpha1.TLSStrict
+	s.bootstrap.InsecureSkipTLSVerify, s.bootstrap.AgentTLSMode = true, protocol.TLSStrict
 	s.start().awaitLog("agentTLSMode strict accepts apiServerCA alone")
 	s.stop()
-	s.bootstrap.AgentTLSMode = v1alpha1.TLSSystemStore
+	s.bootstrap.AgentTLSMode = protocol.TLSSystemStore
 	if agent := s.start().awaitReady().Status.Agent; !agent.InsecureSkipTLSVerify {
 		t.Errorf("the Cluster does not show it: %+v", agent)
 	}

@@ -29,6 +29,7 @@ import (
 	"github.com/fleet/fleet/internal/controller/model"
 	"github.com/fleet/fleet/internal/controller/plan"
 	"github.com/fleet/fleet/internal/controller/registration"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // LeaderLease names the Lease that the leading controller holds.
@@ -54,7 +55,7 @@ func ManagerOptions() manager.Options {
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{
 				&v1alpha1.ClusterRecord{}:    {Transform: shareStrings},
-				&appsv1.ControllerRevision{}: {Label: labels.SelectorFromSet(labels.Set{v1alpha1.RevisionLabel: "true"})},
+				&appsv1.ControllerRevision{}: {Label: labels.SelectorFromSet(labels.Set{protocol.RevisionLabel: "true"})},
 				&v1alpha1.BundleDeployment{}: {Label: labels.SelectorFromSet(labels.Set{v1alpha1.ViewLabel: "true"})},
 				&coordinationv1.Lease{}:      {Field: fields.OneTermEqualSelector("metadata.name", v1alpha1.AgentName)},
 			},

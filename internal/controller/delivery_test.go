@@ -17,6 +17,7 @@ import (
 	"github.com/fleet/fleet/internal/controller"
 	"github.com/fleet/fleet/internal/controller/delivery"
 	"github.com/fleet/fleet/internal/daemon"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -32,11 +33,11 @@ func (w workspace) put(kind, name, labels, content string) {
 func (a agent) awaitDelivered(w workspace, want ...string) (secrets corev1.SecretList) {
 	w.Helper()
 	wait.For(w, "the deliveries", func() error {
-		w.must(a.List(w.Context(), &secrets, client.InNamespace(a.home), client.HasLabels{v1alpha1.DeliveryLabel}))
+		w.must(a.List(w.Context(), &secrets, client.InNamespace(a.home), client.HasLabels{protocol.DeliveryLabel}))
 		var got []string
 		for _, secret := range secrets.Items {
-			line := string(secret.Data[v1alpha1.RegistryAccessKey])
-			if copied, err := v1alpha1.ParseCopy(&secret); err == nil {
+			line := string(secret.Data[protocol.RegistryAccessKey])
+			if copied, err := protocol.ParseCopy(&secret); err == nil {
 				line = strings.TrimSpace(fmt.Sprintf("%s %s %s%v %s %s", copied.Kind, copied.Name, copied.Type, copied.BinaryKeys, copied.Data, copied.Problem))
 			}
 			got = append(got, line)

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -101,7 +102,7 @@ func TestDeletingLeavesNothingBehindOnTheHub(t *testing.T) {
 			token := w.token("join", "{}")
 			joined := w.join(token, w.ask(token, "id-1", nil))
 			uncollected := w.ask(token, "id-2", nil)
-			home := string(w.collect(token, uncollected, v1alpha1.GrantTokenKey)[v1alpha1.GrantNamespaceKey])
+			home := string(w.collect(token, uncollected, protocol.GrantTokenKey)[protocol.GrantNamespaceKey])
 			w.kubeconfig("edge", "", "")
 			w.apply("Cluster", "edge", "spec: {kubeConfigSecret: edge, agentNamespace: agent-"+what+"}")
 			await(w, w.key("edge"), importState, "Imported")
@@ -115,7 +116,7 @@ func TestDeletingLeavesNothingBehindOnTheHub(t *testing.T) {
 			}
 			w.awaitGone(client.ObjectKey{Name: joined.home}, &corev1.Namespace{})
 			w.awaitGone(client.ObjectKey{Name: home}, &corev1.Namespace{})
-			w.awaitGone(client.ObjectKey{Namespace: v1alpha1.RegistrationNamespace, Name: uncollected.Spec.GrantSecretName(w.namespace)}, &corev1.Secret{})
+			w.awaitGone(client.ObjectKey{Namespace: v1alpha1.RegistrationNamespace, Name: protocol.GrantSecretName(&uncollected.Spec, w.namespace)}, &corev1.Secret{})
 			wait.For(t, "all else to go", w.checkEmpty)
 		})
 	}

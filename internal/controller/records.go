@@ -15,6 +15,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/controller/model"
 	"github.com/fleet/fleet/internal/controller/plan"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // writeRecords sends a cluster all that is wanted for it by now, in one write for each record that differs.
@@ -44,7 +45,7 @@ func (c *controller) store(ctx context.Context, record plan.Write) error {
 	if record.ResourceVersion != "" {
 		request = c.records.Put().Name(record.Name)
 	}
-	return request.Namespace(record.Namespace).Resource("clusterrecords").SetHeader("Accept", v1alpha1.AcceptMetadata).Body(record).Do(ctx).Error()
+	return request.Namespace(record.Namespace).Resource("clusterrecords").SetHeader("Accept", protocol.AcceptMetadata).Body(record).Do(ctx).Error()
 }
 
 // recordClient returns a client whose answers need not be decoded. The watch brings each record anyway.

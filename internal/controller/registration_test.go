@@ -12,6 +12,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/conditions"
 	"github.com/fleet/fleet/internal/names"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 func TestRegisteringCreatesAClusterAndLeavesNoCredentialBehind(t *testing.T) {
@@ -28,11 +29,11 @@ func TestRegisteringCreatesAClusterAndLeavesNoCredentialBehind(t *testing.T) {
 		t.Errorf("the status is %+v", cluster.Status)
 	}
 	w.awaitGone(client.ObjectKeyFromObject(request), &v1alpha1.ClusterRegistration{})
-	w.awaitGone(client.ObjectKey{Namespace: v1alpha1.RegistrationNamespace, Name: request.Spec.GrantSecretName(w.namespace)}, &corev1.Secret{})
+	w.awaitGone(client.ObjectKey{Namespace: v1alpha1.RegistrationNamespace, Name: protocol.GrantSecretName(&request.Spec, w.namespace)}, &corev1.Secret{})
 
 	repeated := &v1alpha1.ClusterRegistration{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "again"}, Spec: request.Spec}
 	w.must(token.Create(t.Context(), repeated))
-	w.collect(token, repeated, v1alpha1.GrantRefusalKey)
+	w.collect(token, repeated, protocol.GrantRefusalKey)
 }
 
 func TestATokenTakesOverNoClusterUnlessAnOperatorAllowsIt(t *testing.T) {
@@ -43,7 +44,7 @@ func TestATokenTakesOverNoClusterUnlessAnOperatorAllowsIt(t *testing.T) {
 	first := w.join(token, w.ask(token, "id-1", nil))
 
 	second := w.ask(token, "id-1", map[string]string{"env": "prod"})
-	refusal := string(w.collect(token, second, v1alpha1.GrantRefusalKey)[v1alpha1.GrantRefusalKey])
+	refusal := string(w.collect(token, second, protocol.GrantRefusalKey)[protocol.GrantRefusalKey])
 	if !strings.Contains(refusal, "annotate clusters.fleet.cattle.io edge fleet.cattle.io/allow-registration=true") {
 		t.Errorf("the refusal is %q", refusal)
 	}
@@ -61,8 +62,8 @@ func TestATokenTakesOverNoClusterUnlessAnOperatorAllowsIt(t *testing.T) {
 func TestInvalidLabelsAreRefusedByName(t *testing.T) {
 	w := newWorkspace(t, "labels")
 	token := w.token("join", "{}")
-	answer := w.collect(token, w.ask(token, "id-1", map[string]string{"site": "New York"}), v1alpha1.GrantRefusalKey)
-	if refusal := string(answer[v1alpha1.GrantRefusalKey]); !strings.Contains(refusal, `"New York"`) {
+	answer := w.collect(token, w.ask(token, "id-1", map[string]string{"site": "New York"}), protocol.GrantRefusalKey)
+	if refusal := string(answer[protocol.GrantRefusalKey]); !strings.Contains(refusal, `"New York"`) {
 		t.Errorf("the refusal is %q", refusal)
 	}
 }

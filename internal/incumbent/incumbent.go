@@ -1,5 +1,6 @@
 // Package incumbent keeps our programs from running beside Rancher Fleet's. Two controllers would fight over the same
-// objects, and Rancher Fleet's agent uninstalls a release whose BundleDeployment is gone.
+// objects, and Rancher Fleet's agent uninstalls a release whose BundleDeployment is gone. It also tells which of a
+// hub's objects are still as Rancher Fleet stored them.
 package incumbent
 
 import (

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/bundle/render"
+	"github.com/fleet/fleet/internal/incumbent"
 	"github.com/fleet/fleet/internal/text"
 )
 
@@ -109,7 +110,7 @@ func Check(ctx context.Context, hub client.Reader, renderer *render.Renderer, ku
 	}
 	for _, b := range bundles {
 		// One with an artifact is ours already.
-		if !b.DeploysRancherAgent() && b.Spec.Artifact == nil {
+		if !incumbent.DeploysAgent(b) && b.Spec.Artifact == nil {
 			if err := c.checkBundle(ctx, b); err != nil {
 				return nil, fmt.Errorf("check the Bundle %s: %w", client.ObjectKeyFromObject(b), err)
 			}
@@ -187,7 +188,7 @@ func (c *checker) checkBundle(ctx context.Context, b *v1alpha1.Bundle) error {
 	c.checkExposure(b, spec)
 	switch {
 	case spec.ContentsID != "":
-		c.add(Unchecked, b, nil, spec.Incomplete().Message)
+		c.add(Unchecked, b, nil, incumbent.Incomplete(spec).Message)
 	case len(spec.Resources) == 0:
 		c.add(Unchecked, b, nil, "its files are not on the hub; compare them with fleet test")
 	default:

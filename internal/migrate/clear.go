@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/incumbent"
 	"github.com/fleet/fleet/internal/names"
 	"github.com/fleet/fleet/internal/text"
 )
@@ -76,7 +77,7 @@ func (m Mover) clearCluster(ctx context.Context, cluster *v1alpha1.Cluster, depl
 		}
 	}
 	for _, registration := range registrations {
-		if registration.GrantedByRancher() && registration.Status.ClusterName == cluster.Name {
+		if incumbent.Granted(registration) && registration.Status.ClusterName == cluster.Name {
 			doomed = append(doomed, registration)
 		}
 	}
@@ -148,7 +149,7 @@ func (m Mover) sharedLeftovers(ctx context.Context) ([]client.Object, error) {
 	needed := map[client.ObjectKey]bool{}
 	for _, b := range bundles {
 		// One that only has such a name is someone's own.
-		if targets := b.Spec.Targets; b.DeploysRancherAgent() && len(targets) == 1 && b.Name == names.Concat(v1alpha1.AgentName, targets[0].ClusterName) {
+		if targets := b.Spec.Targets; incumbent.DeploysAgent(b) && len(targets) == 1 && b.Name == names.Concat(v1alpha1.AgentName, targets[0].ClusterName) {
 			leftovers = append(leftovers, b)
 		} else if b.Spec.ValuesHash != "" {
 			needed[client.ObjectKeyFromObject(b)] = true

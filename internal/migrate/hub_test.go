@@ -35,6 +35,7 @@ import (
 	"github.com/fleet/fleet/internal/daemon"
 	"github.com/fleet/fleet/internal/oci/pull"
 	"github.com/fleet/fleet/internal/oci/registry"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/controlplane"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
 	"github.com/fleet/fleet/internal/testbed/tools"
@@ -180,7 +181,7 @@ func (h *hub) startHubPrograms() {
 // startAgent does what installing the agent's chart over Rancher Fleet's does.
 func (h *hub) startAgent() {
 	request := invite.Request{Token: client.ObjectKey{Namespace: workspace, Name: "move"}, TTL: time.Hour, ClientID: "edge"}
-	bootstrap := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, Name: v1alpha1.BootstrapSecret}}
+	bootstrap := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, Name: protocol.BootstrapSecret}}
 	h.must(yaml.Unmarshal(must(invite.Get(h.Context(), h.Client, request, wait.Timeout)).Values, &bootstrap.StringData))
 	h.must(client.IgnoreNotFound(h.Delete(h.Context(), bootstrap)))
 	h.must(h.Create(h.Context(), bootstrap))

@@ -109,7 +109,7 @@ func (m Mover) completeBundles(ctx context.Context) error {
 		return err
 	}
 	for _, b := range bundles {
-		if b.Spec.ValuesHash == "" || b.DeploysRancherAgent() || b.Labels[v1alpha1.HelmOpNameLabel] != "" {
+		if b.Spec.ValuesHash == "" || incumbent.DeploysAgent(b) || b.Labels[v1alpha1.HelmOpNameLabel] != "" {
 			continue
 		}
 		if repo, err := gitRepoOf(ctx, m.Hub, b); err != nil {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/version"
 )
 
@@ -30,7 +31,7 @@ type Connection struct {
 	store Store
 	log   *slog.Logger
 
-	orders atomic.Pointer[v1alpha1.AgentOrders]
+	orders atomic.Pointer[protocol.AgentOrders]
 	// ordered fires when the orders change.
 	ordered chan struct{}
 
@@ -42,7 +43,7 @@ type Connection struct {
 
 func newConnection(credential Credential, store Store, log *slog.Logger) (*Connection, error) {
 	c := &Connection{store: store, log: log, ordered: make(chan struct{}, 1)}
-	c.orders.Store(&v1alpha1.AgentOrders{})
+	c.orders.Store(&protocol.AgentOrders{})
 	if err := c.use(credential); err != nil {
 		return nil, err
 	}
@@ -73,9 +74,9 @@ func (c *Connection) SigningKeys(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	namespace := c.credential.Load().RegistrationNamespace
-	published, err := c.core.ConfigMaps(namespace).Get(ctx, v1alpha1.SigningKeysConfigMap, metav1.GetOptions{})
+	published, err := c.core.ConfigMaps(namespace).Get(ctx, protocol.SigningKeysConfigMap, metav1.GetOptions{})
 	if err != nil {
-		return "", fmt.Errorf("read the ConfigMap %s/%s on the hub: %w", namespace, v1alpha1.SigningKeysConfigMap, err)
+		return "", fmt.Errorf("read the ConfigMap %s/%s on the hub: %w", namespace, protocol.SigningKeysConfigMap, err)
 	}
-	return published.Data[v1alpha1.SigningKeysKey], nil
+	return published.Data[protocol.SigningKeysKey], nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/agent/informer"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // ErrNotDelivered means that the hub has yet to hand something over, or cannot be asked.
@@ -65,11 +66,11 @@ const firstAnswerTimeout = requestTimeout / 6
 type Deliveries struct{ *watch }
 
 // Deliveries returns a watch that is not yet running. It calls changed with the name of each Secret that comes,
-// changes or goes: see [v1alpha1.Copy.SecretName].
+// changes or goes: see [protocol.Copy.SecretName].
 func (c *Connection) Deliveries(changed func(secret string)) (Deliveries, error) {
 	namespace := c.credential.Load().Namespace
 	w, err := newWatch(c.core.Secrets(namespace), namespace, informer.Options{
-		Example: &corev1.Secret{}, Labels: v1alpha1.DeliveryLabel + "=true",
+		Example: &corev1.Secret{}, Labels: protocol.DeliveryLabel + "=true",
 		Changed: func(event informer.Event) { changed(event.Name.Name) },
 	})
 	return Deliveries{w}, err
@@ -77,8 +78,8 @@ func (c *Connection) Deliveries(changed func(secret string)) (Deliveries, error)
 
 // Copy returns one of an entry's downstream resources, whose data must not be changed. The error is
 // [ErrNotDelivered], or else says what a person has to do.
-func (d Deliveries) Copy(ctx context.Context, bundleNamespace string, resource v1alpha1.DownstreamResource) (v1alpha1.Copy, error) {
-	named := v1alpha1.CopyOf(bundleNamespace, resource)
+func (d Deliveries) Copy(ctx context.Context, bundleNamespace string, resource v1alpha1.DownstreamResource) (protocol.Copy, error) {
+	named := protocol.CopyOf(bundleNamespace, resource)
 	if named.Problem != "" {
 		return named, errors.New(named.Problem)
 	}
@@ -91,7 +92,7 @@ func (d Deliveries) Copy(ctx context.Context, bundleNamespace string, resource v
 		}
 		return named, fmt.Errorf("%w; if this lasts, see the log of fleet-controller", waiting)
 	}
-	carried, err := v1alpha1.ParseCopy(carrier)
+	carried, err := protocol.ParseCopy(carrier)
 	if err == nil && carried.Problem != "" {
 		err = errors.New(carried.Problem)
 	}
@@ -99,8 +100,8 @@ func (d Deliveries) Copy(ctx context.Context, bundleNamespace string, resource v
 }
 
 // RegistryAccess returns what the hub says about registries, and a version that changes whenever that does.
-func (d Deliveries) RegistryAccess(ctx context.Context) (access v1alpha1.RegistryAccess, version string, err error) {
-	object, err := d.get(ctx, v1alpha1.RegistryAccessSecret)
+func (d Deliveries) RegistryAccess(ctx context.Context) (access protocol.RegistryAccess, version string, err error) {
+	object, err := d.get(ctx, protocol.RegistryAccessSecret)
 	if err != nil && !apierrors.IsForbidden(err) { // A hub that forbids the watch delivers nothing.
 		return access, "", fmt.Errorf("cannot ask the hub how to reach the registry: %w; check the connection to the hub", err)
 	}
@@ -108,7 +109,7 @@ func (d Deliveries) RegistryAccess(ctx context.Context) (access v1alpha1.Registr
 	if !found {
 		return access, "", nil
 	}
-	if json.Unmarshal(secret.Data[v1alpha1.RegistryAccessKey], &access) != nil {
+	if json.Unmarshal(secret.Data[protocol.RegistryAccessKey], &access) != nil {
 		return access, "", fmt.Errorf("the Secret %s/%s on the hub is damaged; delete it", secret.Namespace, secret.Name)
 	}
 	return access, secret.ResourceVersion, nil
@@ -121,7 +122,7 @@ type PublishedKeys struct{ *watch }
 func (c *Connection) PublishedKeys(changed func()) (PublishedKeys, error) {
 	namespace := c.credential.Load().RegistrationNamespace
 	w, err := newWatch(c.core.ConfigMaps(namespace), namespace, informer.Options{
-		Example: &corev1.ConfigMap{}, Fields: fields.OneTermEqualSelector("metadata.name", v1alpha1.SigningKeysConfigMap).String(),
+		Example: &corev1.ConfigMap{}, Fields: fields.OneTermEqualSelector("metadata.name", protocol.SigningKeysConfigMap).String(),
 		Changed: func(informer.Event) { changed() },
 	})
 	return PublishedKeys{w}, err
@@ -129,7 +130,7 @@ func (c *Connection) PublishedKeys(changed func()) (PublishedKeys, error) {
 
 // Data returns what the ConfigMap holds, which is nothing while that is unknown. It must not be changed.
 func (k PublishedKeys) Data(ctx context.Context) map[string]string {
-	object, _ := k.get(ctx, v1alpha1.SigningKeysConfigMap)
+	object, _ := k.get(ctx, protocol.SigningKeysConfigMap)
 	if published, found := object.(*corev1.ConfigMap); found {
 		return published.Data
 	}

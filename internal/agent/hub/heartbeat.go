@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 const (
@@ -23,11 +24,11 @@ const (
 )
 
 // Orders returns what the hub said in its answer to the last heartbeat.
-func (c *Connection) Orders() v1alpha1.AgentOrders { return *c.orders.Load() }
+func (c *Connection) Orders() protocol.AgentOrders { return *c.orders.Load() }
 
 func (c *Connection) takeOrders(lease *coordinationv1.Lease) {
-	var orders v1alpha1.AgentOrders
-	_ = json.Unmarshal([]byte(lease.Annotations[v1alpha1.AgentOrdersAnnotation]), &orders) // What is unreadable orders nothing.
+	var orders protocol.AgentOrders
+	_ = json.Unmarshal([]byte(lease.Annotations[protocol.AgentOrdersAnnotation]), &orders) // What is unreadable orders nothing.
 	if *c.orders.Swap(&orders) != orders {
 		select {
 		case c.ordered <- struct{}{}:
@@ -72,7 +73,7 @@ func (c *Connection) beat(ctx context.Context, lasts time.Duration, report func(
 	lease, err := merge(ctx, c.leases, &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:        v1alpha1.AgentName,
-			Annotations: map[string]string{v1alpha1.AgentReportAnnotation: string(encoded)},
+			Annotations: map[string]string{protocol.AgentReportAnnotation: string(encoded)},
 		},
 		Spec: coordinationv1.LeaseSpec{
 			// This tells the hub that the registration has served.

@@ -12,7 +12,7 @@ import (
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
-	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // link carries requests to the hub. Its token and the authorities that it accepts can change while it is in use.
@@ -59,10 +59,10 @@ func (c *Credential) tlsConfig() (*tls.Config, error) {
 	switch address, err := url.Parse(c.APIServerURL); {
 	case err != nil || address.Host == "" || address.User != nil || address.Scheme != "https" && !onLoopback(address):
 		return nil, errors.New("apiServerURL must have the form https://HOST[:PORT][/PATH]")
-	case c.TLSMode == v1alpha1.TLSStrict && (given == "" || c.InsecureSkipTLSVerify):
+	case c.TLSMode == protocol.TLSStrict && (given == "" || c.InsecureSkipTLSVerify):
 		return nil, errors.New("agentTLSMode strict accepts apiServerCA alone, so it needs that, and excludes insecureSkipTLSVerify")
-	case c.TLSMode == v1alpha1.TLSStrict:
-	case c.TLSMode != "" && c.TLSMode != v1alpha1.TLSSystemStore:
+	case c.TLSMode == protocol.TLSStrict:
+	case c.TLSMode != "" && c.TLSMode != protocol.TLSSystemStore:
 		return nil, fmt.Errorf("agentTLSMode is %q, and not system-store or strict", c.TLSMode)
 	default:
 		// An image may have no store.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/names"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // grantPolls is how many looks for the answer follow a registration, each after twice the pause, before silence
@@ -141,7 +142,7 @@ func (r *registrar) register(ctx context.Context, bootstrap *Bootstrap, state St
 		spec.ClientRandom += fmt.Sprintf("-%.4x", sha256.Sum256(fmt.Append(nil, spec.Rejoin, spec.ClusterLabels)))
 	}
 	access.Token, access.Fallback, access.RegisteredWith = bootstrap.Token, "", tokenDigest
-	access.Registration, access.RegistrationNamespace = "agent-"+names.KeyHash(spec.GrantSecretName("")), bootstrap.SystemRegistrationNamespace
+	access.Registration, access.RegistrationNamespace = "agent-"+names.KeyHash(protocol.GrantSecretName(&spec, "")), bootstrap.SystemRegistrationNamespace
 	grant, err := r.exchange(ctx, access, bootstrap, spec)
 	if err != nil {
 		return nil, err
@@ -162,7 +163,7 @@ func (r *registrar) exchange(ctx context.Context, access Credential, bootstrap *
 	defer hub.Close()
 	name, secrets := access.Registration, hub.core.Secrets(bootstrap.SystemRegistrationNamespace)
 	look := func() (*corev1.Secret, error) {
-		return secrets.Get(ctx, spec.GrantSecretName(bootstrap.ClusterNamespace), metav1.GetOptions{})
+		return secrets.Get(ctx, protocol.GrantSecretName(&spec, bootstrap.ClusterNamespace), metav1.GetOptions{})
 	}
 	if r.answered == name {
 		if grant, err := look(); err == nil {
@@ -223,13 +224,13 @@ func checkBootstrap(bootstrap *Bootstrap) error {
 
 // readGrant completes credential, which says how to reach the hub, with the answer to a registration.
 func readGrant(grant map[string][]byte, credential Credential, now time.Time) (_ *Credential, err error) {
-	if refusal := grant[v1alpha1.GrantRefusalKey]; refusal != nil {
+	if refusal := grant[protocol.GrantRefusalKey]; refusal != nil {
 		return nil, fmt.Errorf("the hub refuses the registration: %s", refusal)
 	}
-	credential.Namespace, credential.Token = string(grant[v1alpha1.GrantNamespaceKey]), string(grant[v1alpha1.GrantTokenKey])
-	credential.Cluster = string(grant[v1alpha1.GrantClusterNamespaceKey]) + "/" + string(grant[v1alpha1.GrantClusterNameKey])
+	credential.Namespace, credential.Token = string(grant[protocol.GrantNamespaceKey]), string(grant[protocol.GrantTokenKey])
+	credential.Cluster = string(grant[protocol.GrantClusterNamespaceKey]) + "/" + string(grant[protocol.GrantClusterNameKey])
 	credential.Issued = now.UTC().Truncate(time.Second)
-	credential.Expires, err = time.Parse(time.RFC3339, string(grant[v1alpha1.GrantExpiresKey]))
+	credential.Expires, err = time.Parse(time.RFC3339, string(grant[protocol.GrantExpiresKey]))
 	if err != nil || credential.Token == "" || credential.Namespace == "" {
 		return nil, errors.New("the hub's answer lacks a token, its expiry or a namespace; give the agent the hub's version of Fleet")
 	}

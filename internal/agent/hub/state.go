@@ -17,12 +17,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // The Secrets in the agent's namespace.
 const (
 	// BootstrapSecret holds the values that the agent's chart was installed with.
-	BootstrapSecret = v1alpha1.BootstrapSecret
+	BootstrapSecret = protocol.BootstrapSecret
 	// StateSecret holds a [State]. Only the agent writes it.
 	StateSecret = v1alpha1.AgentName
 
@@ -32,7 +33,7 @@ const (
 
 // Bootstrap tells an agent where and as what to register.
 type Bootstrap struct {
-	v1alpha1.TokenValues
+	protocol.TokenValues
 	ClientID string
 	Labels   map[string]string
 	// InsecureSkipTLSVerify accepts any certificate of the hub.
@@ -57,7 +58,7 @@ type Credential struct {
 	NextCA string `json:"nextCA,omitempty"`
 	// ChartCA is the digest of the chart's CA as last seen, by which a new one is told from an outdated one.
 	ChartCA               string           `json:"chartCA,omitempty"`
-	TLSMode               v1alpha1.TLSMode `json:"tlsMode,omitempty"`
+	TLSMode               protocol.TLSMode `json:"tlsMode,omitempty"`
 	InsecureSkipTLSVerify bool             `json:"insecureSkipTLSVerify,omitempty"`
 	// RegistrationNamespace holds the hub's public keys.
 	RegistrationNamespace string `json:"registrationNamespace"`
@@ -80,7 +81,7 @@ func (c Credential) under(bootstrap *Bootstrap) Credential {
 	if bootstrap == nil || bootstrap.APIServerURL == "" {
 		return c
 	}
-	if digest := v1alpha1.CADigest(bootstrap.APIServerCA); digest != c.ChartCA || bootstrap.APIServerURL != c.APIServerURL {
+	if digest := protocol.CADigest(bootstrap.APIServerCA); digest != c.ChartCA || bootstrap.APIServerURL != c.APIServerURL {
 		c.APIServerCA, c.NextCA, c.ChartCA = bootstrap.APIServerCA, "", digest
 	}
 	c.APIServerURL, c.TLSMode, c.InsecureSkipTLSVerify = bootstrap.APIServerURL, bootstrap.AgentTLSMode, bootstrap.InsecureSkipTLSVerify
@@ -141,7 +142,7 @@ func (s SecretStore) loadBootstrap(ctx context.Context) (*Bootstrap, error) {
 	if err != nil || data == nil {
 		return nil, err
 	}
-	if s.Strict && len(data[v1alpha1.BootstrapRandomKey]) > 0 {
+	if s.Strict && len(data[protocol.BootstrapRandomKey]) > 0 {
 		return nil, errors.New("a hub wrote it, and a strict agent refuses manager-initiated registration; " +
 			"remove the Cluster's kubeConfigSecret, and install the fleet-agent chart with a token")
 	}
@@ -160,18 +161,18 @@ func (s SecretStore) loadBootstrap(ctx context.Context) (*Bootstrap, error) {
 func parseBootstrap(data map[string][]byte) (*Bootstrap, error) {
 	value := func(key string) string { return strings.TrimSpace(string(data[key])) }
 	bootstrap := &Bootstrap{
-		TokenValues: v1alpha1.TokenValues{
+		TokenValues: protocol.TokenValues{
 			APIServerURL:                value("apiServerURL"),
 			APIServerCA:                 value("apiServerCA"),
 			Token:                       value("token"),
 			TokenName:                   value("tokenName"),
 			ClusterNamespace:            value("clusterNamespace"),
 			SystemRegistrationNamespace: value("systemRegistrationNamespace"),
-			AgentTLSMode:                v1alpha1.TLSMode(value("agentTLSMode")),
+			AgentTLSMode:                protocol.TLSMode(value("agentTLSMode")),
 		},
 		ClientID:              value("clientID"),
 		InsecureSkipTLSVerify: value("insecureSkipTLSVerify") == "true",
-		ClientRandom:          value(v1alpha1.BootstrapRandomKey),
+		ClientRandom:          value(protocol.BootstrapRandomKey),
 	}
 	if bootstrap.SystemRegistrationNamespace == "" {
 		bootstrap.SystemRegistrationNamespace = v1alpha1.RegistrationNamespace

@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // recordStatus is a ClusterRecord without its spec. No lines are sent as null, which is how a patch removes them.
@@ -42,7 +43,7 @@ func (c *Connection) sendStatus(ctx context.Context, request *rest.Request, name
 		return written, err
 	}
 	result := request.AbsPath("/apis", v1alpha1.GroupVersion().String()).Namespace(c.credential.Load().Namespace).
-		Resource("clusterrecords").Name(name).SubResource("status").SetHeader("Accept", v1alpha1.AcceptMetadata).Body(body).Do(ctx)
+		Resource("clusterrecords").Name(name).SubResource("status").SetHeader("Accept", protocol.AcceptMetadata).Body(body).Do(ctx)
 	if err := result.Error(); err != nil {
 		return written, err
 	}

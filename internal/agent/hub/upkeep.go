@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 func (c *Connection) KeepFresh(ctx context.Context) error {
 	steps := []struct {
 		trouble
-		due func(*Credential, v1alpha1.AgentOrders) bool
+		due func(*Credential, protocol.AgentOrders) bool
 		do  func(context.Context) error
 	}{
 		{trouble{log: c.log, step: "renew the credential"}, renewalDue, c.renew},
@@ -55,19 +56,19 @@ func (c *Connection) KeepFresh(ctx context.Context) error {
 	}
 }
 
-func renewalDue(c *Credential, _ v1alpha1.AgentOrders) bool { return c.dueAt(time.Now()) }
+func renewalDue(c *Credential, _ protocol.AgentOrders) bool { return c.dueAt(time.Now()) }
 
 // dueAt also holds if the token was issued in the future, since the clock that recorded that was wrong.
 func (c *Credential) dueAt(now time.Time) bool {
 	return now.Before(c.Issued) || !now.Before(c.Issued.Add(c.Expires.Sub(c.Issued)/2))
 }
 
-func fallbackDue(c *Credential, orders v1alpha1.AgentOrders) bool {
+func fallbackDue(c *Credential, orders protocol.AgentOrders) bool {
 	return orders.Fallback && c.needsFallback()
 }
 
-func caDue(c *Credential, orders v1alpha1.AgentOrders) bool {
-	return orders.CA != "" && !c.InsecureSkipTLSVerify && orders.CA != v1alpha1.CADigest(c.APIServerCA) && orders.CA != v1alpha1.CADigest(c.NextCA)
+func caDue(c *Credential, orders protocol.AgentOrders) bool {
+	return orders.CA != "" && !c.InsecureSkipTLSVerify && orders.CA != protocol.CADigest(c.APIServerCA) && orders.CA != protocol.CADigest(c.NextCA)
 }
 
 func (c *Credential) needsFallback() bool {
@@ -107,7 +108,7 @@ func (c *Connection) renew(ctx context.Context) error {
 }
 
 func (c *Connection) readFallback(ctx context.Context) (string, error) {
-	secret, err := c.core.Secrets(c.credential.Load().Namespace).Get(ctx, v1alpha1.FallbackSecret, metav1.GetOptions{})
+	secret, err := c.core.Secrets(c.credential.Load().Namespace).Get(ctx, protocol.FallbackSecret, metav1.GetOptions{})
 	if err != nil {
 		return "", err
 	}
@@ -120,7 +121,7 @@ func (c *Connection) collectFallback(ctx context.Context) (err error) {
 		return err
 	}
 	if next.Fallback == "" {
-		return fmt.Errorf("the Secret %s/%s on the hub has no token; check that kube-controller-manager runs there", next.Namespace, v1alpha1.FallbackSecret)
+		return fmt.Errorf("the Secret %s/%s on the hub has no token; check that kube-controller-manager runs there", next.Namespace, protocol.FallbackSecret)
 	}
 	return c.save(ctx, next)
 }
@@ -129,12 +130,12 @@ func (c *Connection) collectFallback(ctx context.Context) (err error) {
 // without it, so no announcement can lock the agent out.
 func (c *Connection) followCA(ctx context.Context) error {
 	next := *c.credential.Load()
-	published, err := c.core.ConfigMaps(next.RegistrationNamespace).Get(ctx, v1alpha1.HubCAConfigMap, metav1.GetOptions{})
+	published, err := c.core.ConfigMaps(next.RegistrationNamespace).Get(ctx, protocol.HubCAConfigMap, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
-	switch announced := published.Data[v1alpha1.HubCAKey]; {
-	case v1alpha1.CADigest(announced) != c.Orders().CA:
+	switch announced := published.Data[protocol.HubCAKey]; {
+	case protocol.CADigest(announced) != c.Orders().CA:
 		return errors.New("the published one is not the one that was announced")
 	case next.passes(ctx, announced):
 		next.APIServerCA, next.NextCA = announced, ""
@@ -154,6 +155,6 @@ func (c *Connection) followCA(ctx context.Context) error {
 
 // passes reports whether the hub can be reached with ca alone.
 func (c Credential) passes(ctx context.Context, ca string) bool {
-	c.APIServerCA, c.NextCA, c.TLSMode = ca, "", v1alpha1.TLSStrict
+	c.APIServerCA, c.NextCA, c.TLSMode = ca, "", protocol.TLSStrict
 	return probe(ctx, c) == nil
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // A copy is no object of a release, since hooks need it first and several releases may share it.
@@ -40,10 +41,10 @@ func setUsers(object metav1.Object, users []string) {
 	object.SetAnnotations(with(object.GetAnnotations(), map[string]string{copiedForAnnotation: strings.Join(slices.Compact(users), ",")}))
 }
 
-func findCopy(copies []v1alpha1.Copy, kind, name string) (v1alpha1.Copy, bool) {
-	i := slices.IndexFunc(copies, func(c v1alpha1.Copy) bool { return c.Kind == kind && c.Name == name })
+func findCopy(copies []protocol.Copy, kind, name string) (protocol.Copy, bool) {
+	i := slices.IndexFunc(copies, func(c protocol.Copy) bool { return c.Kind == kind && c.Name == name })
 	if i < 0 {
-		return v1alpha1.Copy{}, false
+		return protocol.Copy{}, false
 	}
 	return copies[i], true
 }
@@ -64,7 +65,7 @@ func (d *deployment) writeCopies(ctx context.Context) error {
 	return nil
 }
 
-func (d *deployment) writeCopy(ctx context.Context, wanted v1alpha1.Copy, name string) error {
+func (d *deployment) writeCopy(ctx context.Context, wanted protocol.Copy, name string) error {
 	client := d.deployer.copies(wanted.Kind, d.key.Namespace)
 	live, err := client.Get(ctx, wanted.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -94,7 +95,7 @@ func (d *deployment) writeCopy(ctx context.Context, wanted v1alpha1.Copy, name s
 }
 
 // filled gives an object the content of a copy, and one more user.
-func filled(object *unstructured.Unstructured, from v1alpha1.Copy, user string) *unstructured.Unstructured {
+func filled(object *unstructured.Unstructured, from protocol.Copy, user string) *unstructured.Unstructured {
 	setUsers(object, append(usersOf(object), user))
 	fields := map[string]map[string]any{"data": {}, "binaryData": {}}
 	for key, value := range from.Data {
@@ -119,7 +120,7 @@ func filled(object *unstructured.Unstructured, from v1alpha1.Copy, user string) 
 }
 
 // dropCopies gives up a release's copies but for those that it keeps, and deletes each that no other release uses.
-func (a *access) dropCopies(ctx context.Context, deployer *access, key Key, kept []v1alpha1.Copy) error {
+func (a *access) dropCopies(ctx context.Context, deployer *access, key Key, kept []protocol.Copy) error {
 	for _, kind := range []string{"Secret", "ConfigMap"} {
 		err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 			list, err := a.copies(kind, key.Namespace).List(ctx, metav1.ListOptions{LabelSelector: copiedFromLabel})

@@ -14,6 +14,7 @@ import (
 	"github.com/fleet/fleet/internal/agent/readiness"
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/bundle/render"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 const correctEither = "correct the bundle or the cluster"
@@ -25,7 +26,7 @@ type Request struct {
 	Resolved *bundle.Resolved
 	Bounds   Bounds
 	// Copies are the bundle's downstreamResources.
-	Copies []v1alpha1.Copy
+	Copies []protocol.Copy
 	// Repeated says that the release was last deployed for this very order, and Forced that forceSyncGeneration has
 	// changed since.
 	Repeated, Forced bool

@@ -10,7 +10,7 @@ import (
 
 	"github.com/distribution/distribution/v3/registry/api/errcode"
 
-	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 const (
@@ -28,13 +28,13 @@ const (
 func (s *Server) read(w http.ResponseWriter, r *http.Request) {
 	id := s.identity.Load()
 	user, password, _ := r.BasicAuth()
-	wanted, within := v1alpha1.PullPassword(id.pullKey, user), apiRoot+user+"/"
+	wanted, within := protocol.PullPassword(id.pullKey, user), apiRoot+user+"/"
 	if user == readerUser {
 		wanted, within = id.readPassword, apiRoot
 	}
 	switch {
 	case !same(password, wanted):
-		challenge(w, "give the credential in the Secret "+v1alpha1.BuiltInPullSecret+" of the Bundle's namespace")
+		challenge(w, "give the credential in the Secret "+protocol.BuiltInPullSecret+" of the Bundle's namespace")
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		refuse(w, errcode.ErrorCodeDenied, "Fleet's built-in registry is read-only; push to another, and follow it with an OCIRepo")
 	case r.URL.Path != apiRoot && !strings.HasPrefix(path.Clean(r.URL.Path), within):

@@ -23,10 +23,10 @@ import (
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder/builtin"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/registry"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/controlplane"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -65,7 +65,7 @@ func start(t *testing.T, tlsDir string) *site {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "registry-"}}
 	s.must(hub.Create(t.Context(), namespace))
 	s.Namespace = namespace.Name
-	s.must(hub.Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: v1alpha1.BuiltInRegistrySecret}}))
+	s.must(hub.Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: protocol.BuiltInRegistrySecret}}))
 	for _, listener := range []*net.Listener{&s.Readers, &s.Writers} {
 		var err error
 		*listener, err = net.Listen("tcp", "127.0.0.1:0")
@@ -85,12 +85,12 @@ func start(t *testing.T, tlsDir string) *site {
 
 func (s *site) secret() *corev1.Secret {
 	secret := &corev1.Secret{}
-	s.must(hub.Get(s.Context(), client.ObjectKey{Namespace: s.Namespace, Name: v1alpha1.BuiltInRegistrySecret}, secret))
+	s.must(hub.Get(s.Context(), client.ObjectKey{Namespace: s.Namespace, Name: protocol.BuiltInRegistrySecret}, secret))
 	return secret
 }
 
 func (s *site) login(namespace string) string {
-	return namespace + ":" + v1alpha1.PullPassword(s.secret().Data[v1alpha1.RegistryPullKey], namespace)
+	return namespace + ":" + protocol.PullPassword(s.secret().Data[protocol.RegistryPullKey], namespace)
 }
 
 func blobOf(mediaType, content string) oci.Blob {
@@ -112,7 +112,7 @@ func (s *site) push(path, content string) (manifest, blob digest.Digest) {
 // ask makes a request as an agent does, trusting what the Secret says.
 func (s *site) ask(login, method, address, path string) (int, error) {
 	config := &tls.Config{RootCAs: x509.NewCertPool()}
-	if config.RootCAs.AppendCertsFromPEM(s.secret().Data[v1alpha1.RegistryTrustKey]); address != s.Address {
+	if config.RootCAs.AppendCertsFromPEM(s.secret().Data[protocol.RegistryTrustKey]); address != s.Address {
 		config.ServerName = "fleet-registry-writer"
 	}
 	request, err := http.NewRequestWithContext(s.Context(), method, "https://"+address+path, nil)
@@ -204,7 +204,7 @@ func TestReadersSeeTheOperatorsCertificateAndItsRenewal(t *testing.T) {
 	s := start(t, dir)
 	for range 2 {
 		wait.For(t, "the certificate to be served, and its CA alone to be offered", func() error {
-			if trusted := string(s.secret().Data[v1alpha1.RegistryTrustKey]); !strings.HasSuffix(trusted, chain) {
+			if trusted := string(s.secret().Data[protocol.RegistryTrustKey]); !strings.HasSuffix(trusted, chain) {
 				return fmt.Errorf("agents are given %q", trusted)
 			}
 			config := &tls.Config{RootCAs: x509.NewCertPool()}

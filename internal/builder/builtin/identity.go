@@ -18,7 +18,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // The keys of the registry's Secret that the controller does not read.
@@ -47,7 +47,7 @@ type identity struct {
 
 // fillIn generates what the Secret's data lacks.
 func fillIn(data map[string][]byte) (err error) {
-	for _, key := range []string{v1alpha1.RegistryPullKey, readPasswordKey, writePasswordKey} {
+	for _, key := range []string{protocol.RegistryPullKey, readPasswordKey, writePasswordKey} {
 		if len(data[key]) == 0 {
 			data[key] = []byte(rand.Text() + rand.Text())
 		}
@@ -80,7 +80,7 @@ func newIdentity(data map[string][]byte, host string) (*identity, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s and %s are not a certificate and its key; remove both to have new ones made", caKey, caPrivateKey)
 	}
-	id := &identity{pullKey: data[v1alpha1.RegistryPullKey], readPassword: string(data[readPasswordKey]), writePassword: string(data[writePasswordKey])}
+	id := &identity{pullKey: data[protocol.RegistryPullKey], readPassword: string(data[readPasswordKey]), writePassword: string(data[writePasswordKey])}
 	if id.forWriters, err = issue(authority, writerName); err != nil {
 		return nil, err
 	}

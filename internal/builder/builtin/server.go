@@ -22,7 +22,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 const (
@@ -82,7 +82,7 @@ func (s *Server) refresh(ctx context.Context) error {
 	}
 	id, err := s.completeSecret(ctx, ownCA)
 	if err != nil {
-		return fmt.Errorf("the Secret %s/%s, which the chart creates: %w", s.Namespace, v1alpha1.BuiltInRegistrySecret, err)
+		return fmt.Errorf("the Secret %s/%s, which the chart creates: %w", s.Namespace, protocol.BuiltInRegistrySecret, err)
 	}
 	id.forReaders = cmp.Or(own, id.forReaders)
 	s.identity.Store(id)
@@ -99,7 +99,7 @@ func (s *Server) completeSecret(ctx context.Context, ownCA []byte) (*identity, e
 	if err := fillIn(data); err != nil {
 		return nil, err
 	}
-	data[v1alpha1.RegistryTrustKey] = slices.Concat(certificatesIn(data[caKey]), ownCA)
+	data[protocol.RegistryTrustKey] = slices.Concat(certificatesIn(data[caKey]), ownCA)
 	id, err := newIdentity(data, s.host)
 	if err != nil || maps.EqualFunc(data, secret.Data, bytes.Equal) {
 		return id, err
@@ -110,7 +110,7 @@ func (s *Server) completeSecret(ctx context.Context, ownCA []byte) (*identity, e
 
 func readSecret(ctx context.Context, hub client.Reader, namespace string) (*corev1.Secret, error) {
 	secret := &corev1.Secret{}
-	return secret, hub.Get(ctx, client.ObjectKey{Namespace: namespace, Name: v1alpha1.BuiltInRegistrySecret}, secret)
+	return secret, hub.Get(ctx, client.ObjectKey{Namespace: namespace, Name: protocol.BuiltInRegistrySecret}, secret)
 }
 
 // Start serves until ctx ends. While the hub is away, the last passwords and certificates hold.

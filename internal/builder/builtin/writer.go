@@ -14,8 +14,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/oci/registry"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 const (
@@ -106,7 +106,7 @@ func (w *Writer) value(ctx context.Context, key string) ([]byte, error) {
 	secret, err := readSecret(ctx, w.hub, w.namespace)
 	if err == nil && len(secret.Data[key]) == 0 {
 		err = fmt.Errorf("the built-in registry has not filled in the Secret %s/%s; see why the Deployment fleet-registry does not run",
-			w.namespace, v1alpha1.BuiltInRegistrySecret)
+			w.namespace, protocol.BuiltInRegistrySecret)
 	}
 	return secret.Data[key], err
 }

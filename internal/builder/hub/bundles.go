@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 var (
@@ -91,7 +92,7 @@ func (s *Bundles) Hash() string {
 			built[name] = b.Annotations[v1alpha1.BuiltSpecAnnotation]
 		}
 	}
-	return v1alpha1.HashBuiltBundles(built)
+	return protocol.HashBuiltBundles(built)
 }
 
 // Running returns a function that finds the Bundle, not withdrawn, that runs the bundle at a location, or nil. It goes
@@ -237,7 +238,7 @@ func (s *Bundles) update(ctx context.Context, name string, change func(*v1alpha1
 			return ErrTerminating
 		}
 		next := current.DeepCopy()
-		if change(next); !equality.Semantic.DeepEqual(next.ObjectMeta, current.ObjectMeta) || next.Spec.Hash() != current.Spec.Hash() {
+		if change(next); !equality.Semantic.DeepEqual(next.ObjectMeta, current.ObjectMeta) || protocol.SpecHash(&next.Spec) != protocol.SpecHash(&current.Spec) {
 			if err := s.client.Update(ctx, next, client.FieldValidation("Strict")); err != nil {
 				return err
 			}

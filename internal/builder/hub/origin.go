@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 const (
@@ -90,9 +91,9 @@ func (s Source) setRemovalOptions(b *v1alpha1.Bundle) {
 
 // changeSpec makes a change that does not count as someone's edit, and does not hide one.
 func changeSpec(b *v1alpha1.Bundle, change func(*v1alpha1.BundleSpec)) {
-	asBuilt := b.Annotations[v1alpha1.BuiltSpecAnnotation] == b.Spec.Hash()
+	asBuilt := b.Annotations[v1alpha1.BuiltSpecAnnotation] == protocol.SpecHash(&b.Spec)
 	change(&b.Spec)
 	if asBuilt {
-		b.Annotations[v1alpha1.BuiltSpecAnnotation] = b.Spec.Hash()
+		b.Annotations[v1alpha1.BuiltSpecAnnotation] = protocol.SpecHash(&b.Spec)
 	}
 }

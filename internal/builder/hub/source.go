@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // Kind is a kind of source.
@@ -132,7 +133,7 @@ func (s Source) shape(b *v1alpha1.Bundle, m Member) {
 		b.Spec.Artifact = before.Artifact // It is the builder's, and counts only while it matches the content.
 		b.Annotations[appliedAnnotation] = "true"
 	} else {
-		b.Annotations[v1alpha1.BuiltSpecAnnotation] = b.Spec.Hash()
+		b.Annotations[v1alpha1.BuiltSpecAnnotation] = protocol.SpecHash(&b.Spec)
 	}
 	origin{
 		SourceLabels: withoutReserved(s.Labels), SourcePaused: s.Paused,
@@ -142,7 +143,7 @@ func (s Source) shape(b *v1alpha1.Bundle, m Member) {
 
 func contentOf(spec *v1alpha1.BundleSpec) string {
 	if spec.Inline() || spec.Artifact == nil {
-		return spec.ContentHash()
+		return protocol.ContentHash(spec)
 	}
 	return spec.Artifact.Digest
 }

@@ -20,10 +20,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
-	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/registry"
 	"github.com/fleet/fleet/internal/oci/signing"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 const (
@@ -102,7 +102,7 @@ func Open(ctx context.Context, options Options) (*Keyring, error) {
 func (k *Keyring) Signer() *signing.Signer { return k.ring.Signer() }
 
 func secretKey(namespace string) client.ObjectKey {
-	return client.ObjectKey{Namespace: namespace, Name: v1alpha1.SigningKeySecret}
+	return client.ObjectKey{Namespace: namespace, Name: protocol.SigningKeySecret}
 }
 
 func (k *Keyring) read(ctx context.Context) (*corev1.Secret, error) {
@@ -111,7 +111,7 @@ func (k *Keyring) read(ctx context.Context) (*corev1.Secret, error) {
 }
 
 func (k *Keyring) publicKeys() *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: k.RegistrationNamespace, Name: v1alpha1.SigningKeysConfigMap}}
+	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: k.RegistrationNamespace, Name: protocol.SigningKeysConfigMap}}
 }
 
 func (k *Keyring) create(ctx context.Context) (*corev1.Secret, error) {
@@ -126,7 +126,7 @@ func (k *Keyring) create(ctx context.Context) (*corev1.Secret, error) {
 	} else if !apierrors.IsNotFound(err) {
 		return nil, err
 	}
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: k.Namespace, Name: v1alpha1.SigningKeySecret}, Data: map[string][]byte{}}
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: k.Namespace, Name: protocol.SigningKeySecret}, Data: map[string][]byte{}}
 	if err := currentSlot.generate(secret.Data); err != nil {
 		return nil, err
 	}
@@ -208,12 +208,12 @@ func (k *Keyring) step(ctx context.Context, leading bool) error {
 }
 
 func (k *Keyring) publish(ctx context.Context) error {
-	data := map[string]string{v1alpha1.SigningKeysKey: string(k.current.PublicKey())}
+	data := map[string]string{protocol.SigningKeysKey: string(k.current.PublicKey())}
 	if k.next != nil {
-		data[v1alpha1.NextSigningKeyKey] = string(k.next.PublicKey())
+		data[protocol.NextSigningKeyKey] = string(k.next.PublicKey())
 	}
-	if rotations := k.data[v1alpha1.RotationsKey]; rotations != nil {
-		data[v1alpha1.RotationsKey] = string(rotations)
+	if rotations := k.data[protocol.RotationsKey]; rotations != nil {
+		data[protocol.RotationsKey] = string(rotations)
 	}
 	if maps.Equal(data, k.published) {
 		return nil

@@ -20,6 +20,7 @@ import (
 	"github.com/fleet/fleet/internal/listing"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/trust"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/text"
 )
 
@@ -85,7 +86,7 @@ func (k *Keyring) rotate(ctx context.Context, secret *corev1.Secret) error {
 
 // promote makes the next key the current one, which is gone once it has named it.
 func (k *Keyring) promote(secret *corev1.Secret) error {
-	rotations, err := trust.ParseRotations(string(secret.Data[v1alpha1.RotationsKey]))
+	rotations, err := trust.ParseRotations(string(secret.Data[protocol.RotationsKey]))
 	if err != nil {
 		return err
 	}
@@ -103,7 +104,7 @@ func (k *Keyring) promote(secret *corev1.Secret) error {
 	}
 	data := secret.Data
 	data[currentSlot.private()], data[currentSlot.password()] = data[nextSlot.private()], data[nextSlot.password()]
-	data[currentSlot.public()], data[v1alpha1.RotationsKey] = k.next.PublicKey(), encoded
+	data[currentSlot.public()], data[protocol.RotationsKey] = k.next.PublicKey(), encoded
 	dropNext(secret)
 	return nil
 }
@@ -187,7 +188,7 @@ func appendInUse(ctx context.Context, hub client.Reader, refs []oci.DigestRef) (
 			if json.Unmarshal(revision.Data.Raw, &spec) == nil {
 				use.addArtifact(spec.Artifact)
 			}
-		}, client.HasLabels{v1alpha1.RevisionLabel}),
+		}, client.HasLabels{protocol.RevisionLabel}),
 		listing.Each(ctx, hub, &v1alpha1.ClusterRecordList{}, func(record *v1alpha1.ClusterRecord) { use.addEntries(record.Spec.Entries) }),
 	)
 	for named := range use {

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // BuiltIn describes the built-in registry. The zero value is a hub without one.
@@ -46,7 +47,7 @@ func addIssuer(mgr manager.Manager, registry BuiltIn, storage cache.Cache) (err 
 	i := &issuer{BuiltIn: registry, hub: mgr.GetClient(), storage: storage}
 	i.root, err = addCache(mgr, cache.Options{
 		DefaultNamespaces:    map[string]cache.Config{registry.Namespace: {}},
-		DefaultFieldSelector: fields.OneTermEqualSelector("metadata.name", v1alpha1.BuiltInRegistrySecret),
+		DefaultFieldSelector: fields.OneTermEqualSelector("metadata.name", protocol.BuiltInRegistrySecret),
 	})
 	if err != nil {
 		return err
@@ -74,11 +75,11 @@ func (i *issuer) everyNamespace(ctx context.Context, _ client.Object) (requests 
 func (i *issuer) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var root, present corev1.Secret
 	var bundles v1alpha1.BundleList
-	err := i.root.Get(ctx, client.ObjectKey{Namespace: i.Namespace, Name: v1alpha1.BuiltInRegistrySecret}, &root)
+	err := i.root.Get(ctx, client.ObjectKey{Namespace: i.Namespace, Name: protocol.BuiltInRegistrySecret}, &root)
 	if err == nil {
 		err = i.hub.List(ctx, &bundles, client.InNamespace(request.Name), client.Limit(1), client.UnsafeDisableDeepCopy)
 	}
-	if err != nil || len(root.Data[v1alpha1.RegistryPullKey]) == 0 || len(bundles.Items) == 0 {
+	if err != nil || len(root.Data[protocol.RegistryPullKey]) == 0 || len(bundles.Items) == 0 {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	wanted := i.credential(&root, request.Name)
@@ -98,13 +99,13 @@ func (i *issuer) Reconcile(ctx context.Context, request reconcile.Request) (reco
 
 func (i *issuer) credential(root *corev1.Secret, namespace string) *corev1.Secret {
 	return &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: v1alpha1.BuiltInPullSecret, Labels: map[string]string{v1alpha1.ManagedLabel: "true"}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: protocol.BuiltInPullSecret, Labels: map[string]string{v1alpha1.ManagedLabel: "true"}},
 		Type:       v1alpha1.OCIStorageSecretType,
 		Data: map[string][]byte{
 			"reference":     []byte(i.Address + "/" + namespace),
-			"cacerts":       root.Data[v1alpha1.RegistryTrustKey],
+			"cacerts":       root.Data[protocol.RegistryTrustKey],
 			"agentUsername": []byte(namespace),
-			"agentPassword": []byte(v1alpha1.PullPassword(root.Data[v1alpha1.RegistryPullKey], namespace)),
+			"agentPassword": []byte(protocol.PullPassword(root.Data[protocol.RegistryPullKey], namespace)),
 		},
 	}
 }

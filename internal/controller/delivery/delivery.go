@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 const (
@@ -44,7 +45,7 @@ func Add(mgr manager.Manager, builtIn BuiltIn) error {
 	var errs [6]error
 	r.exportable, errs[0] = addCache(mgr, cache.Options{DefaultLabelSelector: marked(v1alpha1.ExportableLabel)})
 	r.storage, errs[1] = addCache(mgr, cache.Options{DefaultFieldSelector: fields.OneTermEqualSelector("type", string(v1alpha1.OCIStorageSecretType))})
-	r.delivered, errs[2] = addCache(mgr, cache.Options{DefaultLabelSelector: marked(v1alpha1.DeliveryLabel), DefaultTransform: keepHash})
+	r.delivered, errs[2] = addCache(mgr, cache.Options{DefaultLabelSelector: marked(protocol.DeliveryLabel), DefaultTransform: keepHash})
 	errs[3] = mgr.GetFieldIndexer().IndexField(context.Background(), &v1alpha1.ClusterRecord{}, byNeed, needsOf)
 	errs[4] = mgr.GetFieldIndexer().IndexField(context.Background(), &v1alpha1.Cluster{}, byNeed, needsOf)
 	if errs[1] == nil {

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // wanted returns the Secrets that a cluster's namespace should hold, by name.
@@ -40,7 +41,7 @@ func (r *reconciler) wanted(ctx context.Context, home *corev1.Namespace) (map[st
 		return secrets, err
 	}
 	encoded, err := json.Marshal(access)
-	secrets[v1alpha1.RegistryAccessSecret] = &corev1.Secret{Data: map[string][]byte{v1alpha1.RegistryAccessKey: encoded}}
+	secrets[protocol.RegistryAccessSecret] = &corev1.Secret{Data: map[string][]byte{protocol.RegistryAccessKey: encoded}}
 	return secrets, err
 }
 
@@ -48,7 +49,7 @@ func (r *reconciler) copies(ctx context.Context, entries []v1alpha1.Entry) (map[
 	secrets := map[string]*corev1.Secret{}
 	for _, entry := range entries {
 		for _, resource := range entry.DownstreamResources {
-			wanted := v1alpha1.CopyOf(namespaceOf(entry), resource)
+			wanted := protocol.CopyOf(namespaceOf(entry), resource)
 			if wanted.Problem != "" || secrets[wanted.SecretName()] != nil {
 				continue
 			}
@@ -60,7 +61,7 @@ func (r *reconciler) copies(ctx context.Context, entries []v1alpha1.Entry) (map[
 				return nil, err
 			}
 			secrets[wanted.SecretName()] = &corev1.Secret{
-				ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{v1alpha1.CopyAnnotation: string(described)}}, Data: wanted.Data,
+				ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{protocol.CopyAnnotation: string(described)}}, Data: wanted.Data,
 			}
 		}
 	}
@@ -68,7 +69,7 @@ func (r *reconciler) copies(ctx context.Context, entries []v1alpha1.Entry) (map[
 }
 
 // export fills in a copy's content, or its problem. That does not tell whether an object without the label exists.
-func (r *reconciler) export(ctx context.Context, into *v1alpha1.Copy) (err error) {
+func (r *reconciler) export(ctx context.Context, into *protocol.Copy) (err error) {
 	key := client.ObjectKey{Namespace: into.Namespace, Name: into.Name}
 	if into.Kind == "Secret" {
 		var secret corev1.Secret
@@ -90,15 +91,15 @@ func (r *reconciler) export(ctx context.Context, into *v1alpha1.Copy) (err error
 }
 
 // mirrors returns those of the Cluster that the namespace is for.
-func (r *reconciler) mirrors(ctx context.Context, home *corev1.Namespace) (v1alpha1.RegistryAccess, error) {
+func (r *reconciler) mirrors(ctx context.Context, home *corev1.Namespace) (protocol.RegistryAccess, error) {
 	var cluster v1alpha1.Cluster
 	key := client.ObjectKey{Namespace: home.Annotations[v1alpha1.ClusterNamespaceAnnotation], Name: home.Annotations[v1alpha1.ClusterAnnotation]}
 	if err := r.hub.Get(ctx, key, &cluster, client.UnsafeDisableDeepCopy); err != nil {
-		return v1alpha1.RegistryAccess{}, client.IgnoreNotFound(err)
+		return protocol.RegistryAccess{}, client.IgnoreNotFound(err)
 	}
-	access := v1alpha1.RegistryAccess{MirrorsOnly: cluster.Spec.MirrorsOnly}
+	access := protocol.RegistryAccess{MirrorsOnly: cluster.Spec.MirrorsOnly}
 	for _, mirror := range cluster.Spec.Mirrors {
-		login := v1alpha1.Copy{Kind: "Secret", Namespace: cluster.Namespace, Name: mirror.SecretName}
+		login := protocol.Copy{Kind: "Secret", Namespace: cluster.Namespace, Name: mirror.SecretName}
 		if login.Name != "" {
 			if err := r.export(ctx, &login); err != nil {
 				return access, err
@@ -108,7 +109,7 @@ func (r *reconciler) mirrors(ctx context.Context, home *corev1.Namespace) (v1alp
 			}
 		}
 		value := func(key string) string { return strings.TrimRight(string(login.Data[key]), "\r\n") }
-		access.Mirrors = append(access.Mirrors, v1alpha1.DeliveredMirror{
+		access.Mirrors = append(access.Mirrors, protocol.DeliveredMirror{
 			RegistryMirror: mirror, Username: value(corev1.BasicAuthUsernameKey), Password: value(corev1.BasicAuthPasswordKey), Problem: login.Problem,
 		})
 	}
@@ -116,8 +117,8 @@ func (r *reconciler) mirrors(ctx context.Context, home *corev1.Namespace) (v1alp
 }
 
 // pulls returns only the ways that some entry needs, so that a cluster gets no credential for another registry.
-func (r *reconciler) pulls(ctx context.Context, entries []v1alpha1.Entry) (map[string][]v1alpha1.PullAccess, error) {
-	offered, needed := map[string][]v1alpha1.PullAccess{}, map[string][]v1alpha1.PullAccess{}
+func (r *reconciler) pulls(ctx context.Context, entries []v1alpha1.Entry) (map[string][]protocol.PullAccess, error) {
+	offered, needed := map[string][]protocol.PullAccess{}, map[string][]protocol.PullAccess{}
 	for _, entry := range entries {
 		namespace := namespaceOf(entry)
 		if _, read := offered[namespace]; !read {
@@ -127,18 +128,18 @@ func (r *reconciler) pulls(ctx context.Context, entries []v1alpha1.Entry) (map[s
 			}
 			offered[namespace] = ways
 		}
-		if way, found := v1alpha1.PullAccessFor(offered[namespace], entry.Artifact); found && !slices.Contains(needed[namespace], way) {
+		if way, found := protocol.PullAccessFor(offered[namespace], entry.Artifact); found && !slices.Contains(needed[namespace], way) {
 			needed[namespace] = append(needed[namespace], way)
 		}
 	}
 	for _, ways := range needed {
-		slices.SortFunc(ways, func(a, b v1alpha1.PullAccess) int { return strings.Compare(a.Reference, b.Reference) })
+		slices.SortFunc(ways, func(a, b protocol.PullAccess) int { return strings.Compare(a.Reference, b.Reference) })
 	}
 	return needed, nil
 }
 
 // offers returns what a namespace's registry Secrets hold for agents, in the order of their names.
-func (r *reconciler) offers(ctx context.Context, namespace string) (ways []v1alpha1.PullAccess, err error) {
+func (r *reconciler) offers(ctx context.Context, namespace string) (ways []protocol.PullAccess, err error) {
 	if namespace == "" { // That would list every namespace's.
 		return nil, nil
 	}
@@ -148,13 +149,13 @@ func (r *reconciler) offers(ctx context.Context, namespace string) (ways []v1alp
 	}
 	slices.SortFunc(secrets.Items, func(a, b corev1.Secret) int { return strings.Compare(a.Name, b.Name) })
 	for i := range secrets.Items {
-		storage, err := v1alpha1.ParseOCIStorage(&secrets.Items[i])
+		storage, err := protocol.ParseOCIStorage(&secrets.Items[i])
 		if err != nil {
-			storage.Pull = v1alpha1.PullAccess{
+			storage.Pull = protocol.PullAccess{
 				Reference: storage.Pull.Reference, Problem: fmt.Sprintf("the hub's Secret %s/%s: %v", namespace, secrets.Items[i].Name, err),
 			}
 		}
-		if storage.Pull != (v1alpha1.PullAccess{Reference: storage.Pull.Reference}) {
+		if storage.Pull != (protocol.PullAccess{Reference: storage.Pull.Reference}) {
 			ways = append(ways, storage.Pull)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // hashAnnotation exists only in the cache.
@@ -20,7 +20,7 @@ const hashAnnotation = "hash"
 
 func contentHash(secret *corev1.Secret) string {
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q", secret.Annotations[v1alpha1.CopyAnnotation])
+	fmt.Fprintf(hash, "%q", secret.Annotations[protocol.CopyAnnotation])
 	for _, key := range slices.Sorted(maps.Keys(secret.Data)) {
 		fmt.Fprintf(hash, "%q %d ", key, len(secret.Data[key]))
 		hash.Write(secret.Data[key])
@@ -51,7 +51,7 @@ func (r *reconciler) write(ctx context.Context, home string, wanted map[string]*
 	}
 	for name, secret := range wanted {
 		if hash, exists := hashes[name]; hash != contentHash(secret) {
-			secret.Namespace, secret.Name, secret.Labels = home, name, map[string]string{v1alpha1.DeliveryLabel: "true"}
+			secret.Namespace, secret.Name, secret.Labels = home, name, map[string]string{protocol.DeliveryLabel: "true"}
 			errs = append(errs, r.put(ctx, secret, exists))
 		}
 	}

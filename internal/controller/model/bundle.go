@@ -7,6 +7,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/controller/match"
 	"github.com/fleet/fleet/internal/controller/plan"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 type bundle struct {
@@ -65,7 +66,7 @@ func (m *Model) SetBundle(object *v1alpha1.Bundle) {
 	}
 	if old == nil || bearsOnPlanning(old, object) {
 		built := object.Annotations[v1alpha1.BuiltSpecAnnotation]
-		b.edited = built != "" && !object.Spec.Withdrawn && built != object.Spec.Hash()
+		b.edited = built != "" && !object.Spec.Withdrawn && built != protocol.SpecHash(&object.Spec)
 		m.replace(b)
 		m.noteChange(b)
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/controller/rollout"
+	"github.com/fleet/fleet/internal/incumbent"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/text"
 )
 
@@ -19,7 +21,7 @@ func (b *bundle) compile() *v1alpha1.Problem {
 	if problem := contentProblem(object); problem != nil {
 		return problem
 	}
-	latest, err := newVersion(object, new(object.Spec.Revision()))
+	latest, err := newVersion(object, new(protocol.Revision(&object.Spec)))
 	if err != nil {
 		return &v1alpha1.Problem{Reason: v1alpha1.ReasonInvalidTarget, Message: err.Error() + "; correct it"}
 	}
@@ -44,12 +46,12 @@ func (b *bundle) compile() *v1alpha1.Problem {
 func sameBuild(a, b *v1alpha1.InlineBuild) bool { return equality.Semantic.DeepEqual(a, b) }
 
 func contentProblem(object *v1alpha1.Bundle) *v1alpha1.Problem {
-	if problem := object.Unmigrated(); problem != nil {
+	if problem := incumbent.Unmigrated(object); problem != nil {
 		return problem
 	}
 	spec, build := &object.Spec, object.Status.Build
 	if spec.Inline() {
-		hash := spec.ContentHash()
+		hash := protocol.ContentHash(spec)
 		switch {
 		case spec.Artifact != nil && spec.Artifact.PackedFrom == hash:
 			return nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/controller/plan"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/text"
 )
 
@@ -46,7 +47,7 @@ func (m *Model) SetLease(lease *coordinationv1.Lease) {
 		}
 		h.beat = next
 	}
-	annotation := lease.Annotations[v1alpha1.AgentReportAnnotation]
+	annotation := lease.Annotations[protocol.AgentReportAnnotation]
 	reportChanged := annotation != h.beat.annotation
 	h.beat.annotation = annotation
 	if c := m.resident(lease.Namespace); c != nil {

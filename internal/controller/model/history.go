@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // historyLimit is how many revisions of a Bundle are kept, beside those that are in use.
@@ -24,8 +25,8 @@ type revision struct {
 
 // SetRevision tells the model of a new or changed ControllerRevision. One whose data does not fit its name is ignored.
 func (m *Model) SetRevision(object *appsv1.ControllerRevision) {
-	owner, spec := object.Annotations[v1alpha1.RevisionBundleAnnotation], &v1alpha1.BundleSpec{}
-	if json.Unmarshal(object.Data.Raw, spec) != nil || spec.Artifact == nil || v1alpha1.RevisionName(owner, spec) != object.Name {
+	owner, spec := object.Annotations[protocol.RevisionBundleAnnotation], &v1alpha1.BundleSpec{}
+	if json.Unmarshal(object.Data.Raw, spec) != nil || spec.Artifact == nil || protocol.RevisionName(owner, spec) != object.Name {
 		return
 	}
 	m.lock()
@@ -122,7 +123,7 @@ func (b *bundle) unstored() *appsv1.ControllerRevision {
 	}
 	object := &appsv1.ControllerRevision{ObjectMeta: metav1.ObjectMeta{
 		Namespace: b.object.Namespace, Name: b.latest.name,
-		Annotations:     map[string]string{v1alpha1.RevisionBundleAnnotation: b.object.Name},
+		Annotations:     map[string]string{protocol.RevisionBundleAnnotation: b.object.Name},
 		OwnerReferences: []metav1.OwnerReference{{APIVersion: v1alpha1.APIVersion, Kind: "Bundle", Name: b.object.Name, UID: b.object.UID}},
 	}}
 	if earlier := b.stored(b.latest.name); earlier != nil {
@@ -131,7 +132,7 @@ func (b *bundle) unstored() *appsv1.ControllerRevision {
 		data, _ := json.Marshal(b.latest.spec) // A revision holds no raw values, and nothing else can fail.
 		object.Data = runtime.RawExtension{Raw: data}
 	}
-	object.Revision, object.Labels = number, map[string]string{v1alpha1.RevisionLabel: "true"}
+	object.Revision, object.Labels = number, map[string]string{protocol.RevisionLabel: "true"}
 	if commit := b.object.Labels[v1alpha1.CommitLabel]; commit != "" {
 		object.Labels[v1alpha1.CommitLabel] = commit
 	}

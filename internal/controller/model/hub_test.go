@@ -19,6 +19,7 @@ import (
 	"github.com/fleet/fleet/internal/controller/model"
 	"github.com/fleet/fleet/internal/controller/plan"
 	"github.com/fleet/fleet/internal/names"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 const (
@@ -226,7 +227,7 @@ func (h *hub) change(name string, edit func(*v1alpha1.Bundle)) {
 	h.edit(name, func(b *v1alpha1.Bundle) {
 		edit(b)
 		b.Generation++
-		b.Annotations[v1alpha1.BuiltSpecAnnotation] = b.Spec.Hash()
+		b.Annotations[v1alpha1.BuiltSpecAnnotation] = protocol.SpecHash(&b.Spec)
 	})
 	h.report(func(*v1alpha1.SourceBuild) {})
 }
@@ -259,7 +260,7 @@ func (h *hub) report(edit func(*v1alpha1.SourceBuild)) {
 		}
 	}
 	h.repo = h.repo.DeepCopy()
-	h.repo.Status.Build = &v1alpha1.SourceBuild{ObservedGeneration: 1, Revision: "c1", BundlesHash: v1alpha1.HashBuiltBundles(built)}
+	h.repo.Status.Build = &v1alpha1.SourceBuild{ObservedGeneration: 1, Revision: "c1", BundlesHash: protocol.HashBuiltBundles(built)}
 	edit(h.repo.Status.Build)
 	h.model.SetSource(h.repo)
 }

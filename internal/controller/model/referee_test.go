@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // referee holds the rules of a simulation, and what it has seen.
@@ -60,7 +61,7 @@ func (s *simulation) ready(cluster string) bool {
 // target returns the spec's digest, and whether it has yet to finish rolling out.
 func (s *simulation) target() (digest string, rolling bool) {
 	b := s.bundles["web"]
-	return b.Spec.Artifact.Digest, b.Status.Rollout.Stable != v1alpha1.RevisionName("web", new(b.Spec.Revision()))
+	return b.Spec.Artifact.Digest, b.Status.Rollout.Stable != protocol.RevisionName("web", new(protocol.Revision(&b.Spec)))
 }
 
 // ringIsReady is true if the ring is empty, or has the target Ready on all that count and on at least one.

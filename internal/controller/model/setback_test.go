@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 func notReady() v1alpha1.EntryStatus {
@@ -224,7 +225,7 @@ func TestAnAgentsReportIsCutToWhatAStatusCanHold(t *testing.T) {
 	h := running(t)
 	lease := h.leases["dev"].DeepCopy()
 	lease.Annotations = map[string]string{
-		v1alpha1.AgentReportAnnotation: fmt.Sprintf(`{"image": "%02000d", "upgradeFailure": "%02000d"}`, 0, 0),
+		protocol.AgentReportAnnotation: fmt.Sprintf(`{"image": "%02000d", "upgradeFailure": "%02000d"}`, 0, 0),
 	}
 	h.model.SetLease(lease)
 	h.settle()

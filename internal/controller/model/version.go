@@ -6,6 +6,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/controller/match"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // version is a revision of a Bundle, joined with the targets that the Bundle has now. Entries are made from it.
@@ -38,7 +39,7 @@ func newVersion(bundle *v1alpha1.Bundle, revision *v1alpha1.BundleSpec) (*versio
 		return nil, err
 	}
 	return &version{
-		name: v1alpha1.RevisionName(bundle.Name, revision), spec: revision,
+		name: protocol.RevisionName(bundle.Name, revision), spec: revision,
 		reference: revision.Artifact.Reference(), settings: revision.Settings(), matcher: matcher, needs: needs,
 	}, nil
 }
@@ -48,7 +49,7 @@ func (v *version) digest() string { return v.spec.Artifact.Digest }
 func (v *version) variant(c *cluster, decision match.Decision) variant {
 	chosen := variant{customizations: decision.Customizations}
 	if facts := v.facts(c); facts != nil {
-		chosen.factsKey = facts.Key()
+		chosen.factsKey = protocol.FactsKey(facts)
 	}
 	return chosen
 }

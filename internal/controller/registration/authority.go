@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 
-	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 const (
@@ -119,10 +119,10 @@ func (a *authority) refresh(ctx context.Context) error {
 }
 
 func (a *authority) publish(ctx context.Context, bundle string) error {
-	stored := &corev1.ConfigMap{ObjectMeta: managedMeta(a.namespace, v1alpha1.HubCAConfigMap)}
+	stored := &corev1.ConfigMap{ObjectMeta: managedMeta(a.namespace, protocol.HubCAConfigMap)}
 	err := a.live.Get(ctx, client.ObjectKeyFromObject(stored), stored)
-	same := stored.Data[v1alpha1.HubCAKey] == bundle
-	stored.Data = map[string]string{v1alpha1.HubCAKey: bundle}
+	same := stored.Data[protocol.HubCAKey] == bundle
+	stored.Data = map[string]string{protocol.HubCAKey: bundle}
 	switch {
 	case apierrors.IsNotFound(err):
 		err = a.Create(ctx, stored)
@@ -132,6 +132,6 @@ func (a *authority) publish(ctx context.Context, bundle string) error {
 	if err != nil {
 		return fmt.Errorf("write %s: %w", a.describe(stored), err)
 	}
-	a.published.Store(new(v1alpha1.CADigest(bundle)))
+	a.published.Store(new(protocol.CADigest(bundle)))
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/names"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // claimAnnotation on a Cluster identifies the one registration that may have its credential, and is spentClaim once
@@ -45,11 +46,11 @@ func (r *requestReconciler) grant(ctx context.Context, cluster *v1alpha1.Cluster
 		return nil, err
 	}
 	return map[string][]byte{
-		v1alpha1.GrantTokenKey:            []byte(token),
-		v1alpha1.GrantExpiresKey:          []byte(expires.UTC().Format(time.RFC3339)),
-		v1alpha1.GrantNamespaceKey:        []byte(account.Namespace),
-		v1alpha1.GrantClusterNameKey:      []byte(cluster.Name),
-		v1alpha1.GrantClusterNamespaceKey: []byte(cluster.Namespace),
+		protocol.GrantTokenKey:            []byte(token),
+		protocol.GrantExpiresKey:          []byte(expires.UTC().Format(time.RFC3339)),
+		protocol.GrantNamespaceKey:        []byte(account.Namespace),
+		protocol.GrantClusterNameKey:      []byte(cluster.Name),
+		protocol.GrantClusterNamespaceKey: []byte(cluster.Namespace),
 	}, nil
 }
 
@@ -109,7 +110,7 @@ func allowCommand(cluster *v1alpha1.Cluster) string {
 
 // claimOf identifies a registration without giving away the name of its answer.
 func claimOf(request *v1alpha1.ClusterRegistration) string {
-	return strings.TrimPrefix(request.Spec.GrantSecretName("claim:"+request.Namespace), "grant-")
+	return strings.TrimPrefix(protocol.GrantSecretName(&request.Spec, "claim:"+request.Namespace), "grant-")
 }
 
 // clientIDOf gives a Cluster without a client ID one that only an agent installed by the hub is told.

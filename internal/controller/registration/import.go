@@ -29,6 +29,7 @@ import (
 	"github.com/fleet/fleet/internal/conditions"
 	"github.com/fleet/fleet/internal/controller/registration/install"
 	"github.com/fleet/fleet/internal/names"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/text"
 )
 
@@ -198,7 +199,7 @@ func (r *importReconciler) agentFor(cluster *v1alpha1.Cluster, secret *corev1.Se
 		Image:     imageFor(cluster, r.options.AgentImage),
 		ClientID:  clientIDOf(cluster),
 		Settings:  cluster.Spec.AgentSettings,
-		Hub: v1alpha1.TokenValues{
+		Hub: protocol.TokenValues{
 			APIServerURL: cmp.Or(strings.TrimSpace(string(secret.Data["apiServerURL"])), r.options.APIServerURL),
 			APIServerCA:  string(secret.Data["apiServerCA"]), AgentTLSMode: r.options.AgentTLSMode,
 			TokenName: importTokenName(cluster), ClusterNamespace: cluster.Namespace, SystemRegistrationNamespace: r.options.Namespace,
@@ -271,7 +272,7 @@ func (h hub) dropImportToken(ctx context.Context, cluster *v1alpha1.Cluster) err
 }
 
 // importValues returns the values of the cluster's token, which it creates if need be.
-func (r *importReconciler) importValues(ctx context.Context, cluster *v1alpha1.Cluster) (values v1alpha1.TokenValues, err error) {
+func (r *importReconciler) importValues(ctx context.Context, cluster *v1alpha1.Cluster) (values protocol.TokenValues, err error) {
 	token, found := r.importToken(ctx, cluster)
 	if !found && token.UID != "" && token.DeletionTimestamp == nil {
 		return values, install.Errorf(v1alpha1.ReasonImportFailed, "the ClusterRegistrationToken %s/%s was not made for this Cluster; delete it", token.Namespace, token.Name)
@@ -286,7 +287,7 @@ func (r *importReconciler) importValues(ctx context.Context, cluster *v1alpha1.C
 		return values, install.Errorf(v1alpha1.ReasonImportFailed, "the ClusterRegistrationToken %s/%s: %s", token.Namespace, token.Name, ready.Message)
 	}
 	secret, err := r.findSecret(ctx, token.Namespace, token.Name)
-	if err == nil && (token.Status.SecretName == "" || secret == nil || yaml.Unmarshal(secret.Data[v1alpha1.TokenValuesKey], &values) != nil) {
+	if err == nil && (token.Status.SecretName == "" || secret == nil || yaml.Unmarshal(secret.Data[protocol.TokenValuesKey], &values) != nil) {
 		err = errNoTokenYet
 	}
 	return values, err

@@ -22,6 +22,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/controller/registration/install"
 	"github.com/fleet/fleet/internal/incumbent"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 const (
@@ -108,12 +109,12 @@ func (r *localReconciler) invite(ctx context.Context, cluster *v1alpha1.Cluster)
 	}
 	agent.Hub = values
 	agent.Hub.APIServerURL, agent.Hub.APIServerCA = r.config.Host, cmp.Or(string(ca), values.APIServerCA)
-	old, err := r.findSecret(ctx, agent.Namespace, v1alpha1.BootstrapSecret)
+	old, err := r.findSecret(ctx, agent.Namespace, protocol.BootstrapSecret)
 	if err != nil {
 		return err
 	}
 	if agent.Random = rand.Text(); string(cmp.Or(old, &corev1.Secret{}).Data["token"]) == values.Token {
-		agent.Random = string(old.Data[v1alpha1.BootstrapRandomKey])
+		agent.Random = string(old.Data[protocol.BootstrapRandomKey])
 	}
 	request := &v1alpha1.ClusterRegistration{
 		ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace},

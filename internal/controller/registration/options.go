@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // Options configure registration.
@@ -18,7 +19,7 @@ type Options struct {
 	APIServerURL string
 	// APIServerCAFile holds what they check its certificate against. A change to it reaches running agents.
 	APIServerCAFile string
-	AgentTLSMode    v1alpha1.TLSMode
+	AgentTLSMode    protocol.TLSMode
 	// AgentsOnLoopback says that the agents run on the hub's machine.
 	AgentsOnLoopback bool
 	// Namespace is where agents collect their credentials.
@@ -55,9 +56,9 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 
 func (o *Options) check() error {
 	switch {
-	case o.AgentTLSMode != "" && o.AgentTLSMode != v1alpha1.TLSSystemStore && o.AgentTLSMode != v1alpha1.TLSStrict:
+	case o.AgentTLSMode != "" && o.AgentTLSMode != protocol.TLSSystemStore && o.AgentTLSMode != protocol.TLSStrict:
 		return fmt.Errorf("--agent-tls-mode is %q: use system-store or strict", o.AgentTLSMode)
-	case o.AgentTLSMode == v1alpha1.TLSStrict && o.APIServerCAFile == "":
+	case o.AgentTLSMode == protocol.TLSStrict && o.APIServerCAFile == "":
 		return errors.New("--agent-tls-mode strict accepts the hub's CA alone: give --api-server-ca-file")
 	case o.UpgradesAtOnce < 0 || o.BeatsPerSecond < 0:
 		return errors.New("--agent-upgrades-at-once and --heartbeats-per-second cannot be negative")

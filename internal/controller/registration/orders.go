@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // DefaultBeatsPerSecond leaves room under 50 a second for the agents' jitter and restarts.
@@ -61,9 +62,9 @@ func (r *ordersReconciler) survey(ctx context.Context) error {
 }
 
 // readLease takes what is unreadable for empty.
-func readLease(lease *coordinationv1.Lease) (orders v1alpha1.AgentOrders, report v1alpha1.AgentReport) {
-	_ = json.Unmarshal([]byte(lease.Annotations[v1alpha1.AgentOrdersAnnotation]), &orders)
-	_ = json.Unmarshal([]byte(lease.Annotations[v1alpha1.AgentReportAnnotation]), &report)
+func readLease(lease *coordinationv1.Lease) (orders protocol.AgentOrders, report v1alpha1.AgentReport) {
+	_ = json.Unmarshal([]byte(lease.Annotations[protocol.AgentOrdersAnnotation]), &orders)
+	_ = json.Unmarshal([]byte(lease.Annotations[protocol.AgentReportAnnotation]), &report)
 	return orders, report
 }
 
@@ -86,7 +87,7 @@ func (r *ordersReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	}
 	r.agents[home] = true
 	old, report := readLease(lease)
-	next := v1alpha1.AgentOrders{
+	next := protocol.AgentOrders{
 		HeartbeatSeconds: pace(len(r.agents), r.options.BeatsPerSecond, old.HeartbeatSeconds),
 		CA:               old.CA,
 		Image:            r.turn(home, cluster, report),
@@ -106,13 +107,13 @@ func (r *ordersReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	return finish(0, r.order(ctx, lease, next))
 }
 
-func (r *ordersReconciler) order(ctx context.Context, lease *coordinationv1.Lease, orders v1alpha1.AgentOrders) error {
+func (r *ordersReconciler) order(ctx context.Context, lease *coordinationv1.Lease, orders protocol.AgentOrders) error {
 	encoded, err := json.Marshal(orders)
 	if err != nil {
 		return err
 	}
 	patch := client.MergeFromWithOptions(lease.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, v1alpha1.AgentOrdersAnnotation, string(encoded))
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, protocol.AgentOrdersAnnotation, string(encoded))
 	return r.Patch(ctx, lease, patch)
 }
 
@@ -157,7 +158,7 @@ func pace(agents int, rate float64, current int32) int32 {
 
 // fallbackSecret has Kubernetes issue a token that lasts as long as the agent's service account.
 func fallbackSecret(home string) *corev1.Secret {
-	secret := &corev1.Secret{ObjectMeta: managedMeta(home, v1alpha1.FallbackSecret), Type: corev1.SecretTypeServiceAccountToken}
+	secret := &corev1.Secret{ObjectMeta: managedMeta(home, protocol.FallbackSecret), Type: corev1.SecretTypeServiceAccountToken}
 	secret.Annotations = map[string]string{corev1.ServiceAccountNameKey: v1alpha1.AgentName}
 	return secret
 }

@@ -19,6 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/incumbent"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/text"
 )
 
@@ -108,7 +110,7 @@ func (r *requestReconciler) Reconcile(ctx context.Context, key reconcile.Request
 	switch {
 	case request.DeletionTimestamp != nil:
 		return finish(0, r.withdraw(ctx, request))
-	case request.GrantedByRancher():
+	case incumbent.Granted(request):
 		return finish(0, nil)
 	case left <= 0:
 		return finish(0, r.remove(ctx, request))
@@ -163,13 +165,13 @@ func (r *requestReconciler) answer(ctx context.Context, request *v1alpha1.Cluste
 	if err != nil {
 		return err
 	}
-	if old != nil && len(old.Data[v1alpha1.GrantTokenKey]) > 0 {
+	if old != nil && len(old.Data[protocol.GrantTokenKey]) > 0 {
 		secret.Data, failure = old.Data, nil
 	} else if failure == nil {
 		secret.Data, failure = r.grant(ctx, cluster, request)
 	}
 	if refused, ok := errors.AsType[refusal](failure); ok {
-		secret.Data = map[string][]byte{v1alpha1.GrantRefusalKey: []byte(text.Line(string(refused), v1alpha1.MaxMessageLength))}
+		secret.Data = map[string][]byte{protocol.GrantRefusalKey: []byte(text.Line(string(refused), v1alpha1.MaxMessageLength))}
 	} else if failure != nil {
 		return failure
 	}
@@ -177,9 +179,9 @@ func (r *requestReconciler) answer(ctx context.Context, request *v1alpha1.Cluste
 		return err
 	}
 	status := v1alpha1.ClusterRegistrationStatus{
-		ClusterName: string(secret.Data[v1alpha1.GrantClusterNameKey]),
-		Granted:     len(secret.Data[v1alpha1.GrantTokenKey]) > 0,
-		Refusal:     string(secret.Data[v1alpha1.GrantRefusalKey]),
+		ClusterName: string(secret.Data[protocol.GrantClusterNameKey]),
+		Granted:     len(secret.Data[protocol.GrantTokenKey]) > 0,
+		Refusal:     string(secret.Data[protocol.GrantRefusalKey]),
 	}
 	if status == request.Status {
 		return nil
@@ -189,7 +191,7 @@ func (r *requestReconciler) answer(ctx context.Context, request *v1alpha1.Cluste
 }
 
 func (r *requestReconciler) answerSecret(request *v1alpha1.ClusterRegistration) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: managedMeta(r.namespace, request.Spec.GrantSecretName(request.Namespace))}
+	return &corev1.Secret{ObjectMeta: managedMeta(r.namespace, protocol.GrantSecretName(&request.Spec, request.Namespace))}
 }
 
 // withdraw deletes the answer, and lets the registration go.

@@ -25,6 +25,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/conditions"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 const (
@@ -135,7 +136,7 @@ func (r *tokenReconciler) provide(ctx context.Context, token *v1alpha1.ClusterRe
 		renew = time.Now().Add(time.Until(expires) / 2)
 	}
 
-	values, err := yaml.Marshal(v1alpha1.TokenValues{
+	values, err := yaml.Marshal(protocol.TokenValues{
 		APIServerURL: r.options.APIServerURL, APIServerCA: r.ca.current(), AgentTLSMode: r.options.AgentTLSMode,
 		Token: bearer, TokenName: token.Name,
 		ClusterNamespace: token.Namespace, SystemRegistrationNamespace: r.options.Namespace,
@@ -143,7 +144,7 @@ func (r *tokenReconciler) provide(ctx context.Context, token *v1alpha1.ClusterRe
 	if err != nil {
 		return time.Time{}, errors.New("the token's values cannot be written as YAML")
 	}
-	next := &corev1.Secret{ObjectMeta: managedMeta(token.Namespace, token.Name), Data: map[string][]byte{v1alpha1.TokenValuesKey: values}}
+	next := &corev1.Secret{ObjectMeta: managedMeta(token.Namespace, token.Name), Data: map[string][]byte{protocol.TokenValuesKey: values}}
 	next.Annotations = map[string]string{renewAnnotation: renew.UTC().Format(time.RFC3339)}
 	next.OwnerReferences = []metav1.OwnerReference{{APIVersion: v1alpha1.APIVersion, Kind: tokenKind, Name: token.Name, UID: token.UID}}
 	if old != nil {
@@ -165,9 +166,9 @@ func storedBearer(secret *corev1.Secret, token *v1alpha1.ClusterRegistrationToke
 	if secret == nil || secret.OwnerReferences[0].UID != token.UID {
 		return "", time.Time{}
 	}
-	var values v1alpha1.TokenValues
+	var values protocol.TokenValues
 	renew, err := time.Parse(time.RFC3339, secret.Annotations[renewAnnotation])
-	if err != nil || yaml.Unmarshal(secret.Data[v1alpha1.TokenValuesKey], &values) != nil {
+	if err != nil || yaml.Unmarshal(secret.Data[protocol.TokenValuesKey], &values) != nil {
 		return "", time.Time{}
 	}
 	return values.Token, renew

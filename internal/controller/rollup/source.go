@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/conditions"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // Source is what the controller knows about one source and its Bundles.
@@ -142,7 +143,7 @@ func (s *Source) bundlesHash() string {
 			built[b.Object.Name] = b.Object.Annotations[v1alpha1.BuiltSpecAnnotation]
 		}
 	}
-	return v1alpha1.HashBuiltBundles(built)
+	return protocol.HashBuiltBundles(built)
 }
 
 // addBundles adds the causes that lie in the source's Bundles, and in their deployments, which summary sums up.

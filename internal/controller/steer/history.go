@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/text"
 )
 
@@ -42,13 +43,13 @@ type History []Revision
 // History reads the Bundle's revisions.
 func (r *Rollout) History(ctx context.Context) (History, error) {
 	var list appsv1.ControllerRevisionList
-	if err := r.hub.List(ctx, &list, client.InNamespace(r.Bundle.Namespace), client.MatchingLabels{v1alpha1.RevisionLabel: "true"}); err != nil {
+	if err := r.hub.List(ctx, &list, client.InNamespace(r.Bundle.Namespace), client.MatchingLabels{protocol.RevisionLabel: "true"}); err != nil {
 		return nil, fmt.Errorf("list the revisions of %s: %w", r.Bundle.Name, err)
 	}
 	history, status := History{}, r.Bundle.Status.Rollout
 	for _, object := range list.Items {
 		var spec v1alpha1.BundleSpec
-		if object.Annotations[v1alpha1.RevisionBundleAnnotation] != r.Bundle.Name || json.Unmarshal(object.Data.Raw, &spec) != nil || spec.Artifact == nil {
+		if object.Annotations[protocol.RevisionBundleAnnotation] != r.Bundle.Name || json.Unmarshal(object.Data.Raw, &spec) != nil || spec.Artifact == nil {
 			continue
 		}
 		revision := Revision{

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/listing"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 const pageSize = 200
@@ -47,7 +48,7 @@ func ReadHub(ctx context.Context, hub client.Reader) (*InUse, error) {
 func (u *InUse) read(ctx context.Context, hub client.Reader, kind schema.GroupVersionKind) error {
 	options := []client.ListOption{client.Limit(pageSize)}
 	if kind.Group != v1alpha1.GroupVersion().Group {
-		options = append(options, client.HasLabels{v1alpha1.RevisionLabel})
+		options = append(options, client.HasLabels{protocol.RevisionLabel})
 	}
 	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))

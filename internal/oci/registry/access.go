@@ -3,11 +3,11 @@ package registry
 import (
 	"strings"
 
-	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // OptionsFor returns the options that a registry's Secret on the hub describes. The credential goes to its host alone.
-func OptionsFor(access v1alpha1.PullAccess) Options {
+func OptionsFor(access protocol.PullAccess) Options {
 	host, _, _ := strings.Cut(access.Reference, "/")
 	return Options{
 		Credentials: StaticCredentials(host, Credential{Username: access.Username, Password: access.Password}),

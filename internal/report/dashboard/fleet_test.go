@@ -22,6 +22,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/controller/model"
 	"github.com/fleet/fleet/internal/names"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // madeUp is a fleet in the middle of a bad day. Its statuses are the ones that the controller's model gives.
@@ -108,7 +109,7 @@ func (f *madeUp) addBundles(count int) {
 	}
 	for _, name := range []string{"platform", "shop", "telemetry"} {
 		source := &v1alpha1.GitRepo{ObjectMeta: f.meta(name, nil), Spec: v1alpha1.GitRepoSpec{Repo: "https://git.example.com/acme/" + name, Branch: "main"}}
-		source.Status.Build = &v1alpha1.SourceBuild{ObservedGeneration: 1, BuiltGeneration: 1, Revision: hashOf(name)[:40], BundlesHash: v1alpha1.HashBuiltBundles(built[name])}
+		source.Status.Build = &v1alpha1.SourceBuild{ObservedGeneration: 1, BuiltGeneration: 1, Revision: hashOf(name)[:40], BundlesHash: protocol.HashBuiltBundles(built[name])}
 		f.sources, f.objects = append(f.sources, source), append(f.objects, source)
 	}
 	f.sources[2].Status.Build.Errors = []v1alpha1.Problem{{

@@ -16,6 +16,7 @@ import (
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/inspect"
 	"github.com/fleet/fleet/internal/oci/trust"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/report/snapshot"
 )
 
@@ -53,7 +54,7 @@ func (e *examination) checkKeys(ctx context.Context) error {
 	case err != nil:
 		return err
 	default:
-		e.say(OK, "the builder's public key is in the ConfigMap %s/%s", e.RegistrationNamespace, v1alpha1.SigningKeysConfigMap)
+		e.say(OK, "the builder's public key is in the ConfigMap %s/%s", e.RegistrationNamespace, protocol.SigningKeysConfigMap)
 	}
 	return nil
 }
@@ -86,7 +87,7 @@ func (e *examination) checkRegistries(ctx context.Context) error {
 // built reports whether the builder signed the artifact that a Bundle names.
 func built(b *v1alpha1.Bundle) bool {
 	kind, _ := b.Source()
-	return b.Spec.Inline() || kind != v1alpha1.OCIRepoKind && b.Annotations[v1alpha1.BuiltSpecAnnotation] == b.Spec.Hash()
+	return b.Spec.Inline() || kind != v1alpha1.OCIRepoKind && b.Annotations[v1alpha1.BuiltSpecAnnotation] == protocol.SpecHash(&b.Spec)
 }
 
 func (e *examination) checkArtifact(ctx context.Context, b *v1alpha1.Bundle) error {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/listing"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 const (
@@ -55,7 +56,7 @@ func (c *collection) addFleetObjects(ctx context.Context, kinds []metav1.APIReso
 	for _, kind := range kinds {
 		c.addList(ctx, "objects/"+kind.Name, ours, kind.Kind, within)
 	}
-	c.addList(ctx, "objects/controllerrevisions", "apps/v1", "ControllerRevision", within, client.HasLabels{v1alpha1.RevisionLabel})
+	c.addList(ctx, "objects/controllerrevisions", "apps/v1", "ControllerRevision", within, client.HasLabels{protocol.RevisionLabel})
 	c.addList(ctx, "objects/heartbeats", "coordination.k8s.io/v1", "Lease", within, client.MatchingFields{"metadata.name": v1alpha1.AgentName})
 	c.addList(ctx, "objects/events", "v1", "Event", within, client.MatchingFields{"involvedObject.apiVersion": ours})
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // shortestEcho keeps a password such as "true" from wrecking every message.
@@ -45,9 +46,9 @@ func ourContainer(name any) bool {
 // publicAnnotation lists those that Fleet or Kubernetes writes, and that hold no content.
 func publicAnnotation(name string) bool {
 	return slices.Contains([]string{
-		v1alpha1.AgentOrdersAnnotation, v1alpha1.AgentReportAnnotation, v1alpha1.ClusterAnnotation, v1alpha1.ClusterNamespaceAnnotation,
+		protocol.AgentOrdersAnnotation, protocol.AgentReportAnnotation, v1alpha1.ClusterAnnotation, v1alpha1.ClusterNamespaceAnnotation,
 		v1alpha1.PathAnnotation, v1alpha1.BuiltSpecAnnotation, v1alpha1.ApproveRemovalAnnotation, v1alpha1.RolloutPausedAnnotation,
-		v1alpha1.UndoAnnotation, v1alpha1.RetryAnnotation, v1alpha1.PruneAnnotation, v1alpha1.RevisionBundleAnnotation,
+		v1alpha1.UndoAnnotation, v1alpha1.RetryAnnotation, v1alpha1.PruneAnnotation, protocol.RevisionBundleAnnotation,
 		"deployment.kubernetes.io/revision", "meta.helm.sh/release-name", "meta.helm.sh/release-namespace",
 	}, name)
 }

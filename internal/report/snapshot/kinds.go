@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/controller/model"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // kind is one kind of object that the model is told of.
@@ -49,7 +50,7 @@ func kinds() []kind {
 		kindOf(&v1alpha1.BundleNamespaceMappingList{}, m.SetMapping, nil),
 		kindOf(&v1alpha1.PolicyList{}, m.SetPolicy, nil),
 		kindOf(&v1alpha1.GitRepoRestrictionList{}, m.SetRestriction, nil),
-		kindOf(&appsv1.ControllerRevisionList{}, m.SetRevision, m.DeleteRevision, client.MatchingLabels{v1alpha1.RevisionLabel: "true"}),
+		kindOf(&appsv1.ControllerRevisionList{}, m.SetRevision, m.DeleteRevision, client.MatchingLabels{protocol.RevisionLabel: "true"}),
 		kindOf(&v1alpha1.ApprovalList{}, m.SetApproval, m.DeleteApproval),
 	}
 	for _, source := range v1alpha1.SourceKinds() {

@@ -25,7 +25,7 @@ const (
 	readPort = "5000"
 	// In this protocol a WebSocket is one connection. Each message starts with its channel's number, and each channel
 	// starts with two bytes that repeat the port.
-	protocol     = "v4.channel.k8s.io"
+	subprotocol  = "v4.channel.k8s.io"
 	dataChannel  = 0
 	errorChannel = 1
 	portBytes    = 2
@@ -84,7 +84,7 @@ func (h Hub) forward(ctx context.Context, namespace, pod string) (*websocket.Con
 	if err != nil {
 		return nil, err
 	}
-	return kubesocket.Negotiate(transport, holder, request, protocol)
+	return kubesocket.Negotiate(transport, holder, request, subprotocol)
 }
 
 // forwarded is a connection to a pod's port. It fails once nothing has moved for a while.

@@ -18,8 +18,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/oci/registry"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 const (
@@ -82,7 +82,7 @@ func (r *router) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func (h Hub) open(ctx context.Context, systemNamespace, namespace, reference string) (*route, error) {
 	var secret corev1.Secret
-	key := client.ObjectKey{Namespace: namespace, Name: v1alpha1.BuiltInPullSecret}
+	key := client.ObjectKey{Namespace: namespace, Name: protocol.BuiltInPullSecret}
 	switch err := h.Reader.Get(ctx, key, &secret); {
 	case apierrors.IsForbidden(err):
 		return nil, lacking("get on the Secret "+key.Name, namespace)
@@ -93,8 +93,8 @@ func (h Hub) open(ctx context.Context, systemNamespace, namespace, reference str
 		return nil, fmt.Errorf("this is not the built-in registry's address, which the Secret %s names", key)
 	}
 	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(secret.Data[v1alpha1.RegistryTrustKey]) {
-		return nil, fmt.Errorf("the Secret %s has no certificate in %s; see whether the controller runs", key, v1alpha1.RegistryTrustKey)
+	if !roots.AppendCertsFromPEM(secret.Data[protocol.RegistryTrustKey]) {
+		return nil, fmt.Errorf("the Secret %s has no certificate in %s; see whether the controller runs", key, protocol.RegistryTrustKey)
 	}
 	return &route{
 		username: string(secret.Data["agentUsername"]), password: string(secret.Data["agentPassword"]),

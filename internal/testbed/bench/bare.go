@@ -13,7 +13,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/controlplane"
 )
 
@@ -62,7 +62,7 @@ func (c *bareClient) send(ctx context.Context, method, path, accept string, body
 
 // write returns the resourceVersion that the object got.
 func (c *bareClient) write(ctx context.Context, method, path string, body []byte) (string, error) {
-	answer, err := c.send(ctx, method, path, v1alpha1.AcceptMetadata, body)
+	answer, err := c.send(ctx, method, path, protocol.AcceptMetadata, body)
 	if err != nil {
 		return "", err
 	}

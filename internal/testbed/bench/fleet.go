@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/bench/meter"
 	"github.com/fleet/fleet/internal/testbed/bench/simulated"
 	"github.com/fleet/fleet/internal/testbed/wait"
@@ -67,7 +68,7 @@ func (g *rig) register(ctx context.Context, size Size) (_ *fleet, err error) {
 	return f, err
 }
 
-func (g *rig) token(ctx context.Context) (values v1alpha1.TokenValues, err error) {
+func (g *rig) token(ctx context.Context) (values protocol.TokenValues, err error) {
 	if err := g.box.Hub.Apply(ctx, fleetObjects); err != nil {
 		return values, err
 	}
@@ -76,10 +77,10 @@ func (g *rig) token(ctx context.Context) (values v1alpha1.TokenValues, err error
 		return g.box.Hub.Client.Get(ctx, client.ObjectKey{Namespace: fleetNamespace, Name: "join"}, &secret)
 	})
 	if err == nil {
-		err = yaml.Unmarshal(secret.Data[v1alpha1.TokenValuesKey], &values)
+		err = yaml.Unmarshal(secret.Data[protocol.TokenValuesKey], &values)
 	}
 	// Otherwise each agent holds a copy of the system's authorities.
-	values.AgentTLSMode = v1alpha1.TLSStrict
+	values.AgentTLSMode = protocol.TLSStrict
 	return values, err
 }
 

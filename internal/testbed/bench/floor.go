@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/agent/hub"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/bench/meter"
 )
 
@@ -98,8 +99,8 @@ func (f *fleet) bareAgent(ctx context.Context, credential hub.Credential, fromNo
 	agent := newBareClient(ctx, f.box.Hub.Cluster, credential.Token)
 	for _, watch := range [][2]string{
 		{recordsPath(credential.Namespace), fromNow},
-		{"/api/v1/namespaces/" + credential.Namespace + "/secrets", "resourceVersion=0&labelSelector=" + v1alpha1.DeliveryLabel + "%3Dtrue"},
-		{"/api/v1/namespaces/" + credential.RegistrationNamespace + "/configmaps", "resourceVersion=0&fieldSelector=metadata.name%3D" + v1alpha1.SigningKeysConfigMap},
+		{"/api/v1/namespaces/" + credential.Namespace + "/secrets", "resourceVersion=0&labelSelector=" + protocol.DeliveryLabel + "%3Dtrue"},
+		{"/api/v1/namespaces/" + credential.RegistrationNamespace + "/configmaps", "resourceVersion=0&fieldSelector=metadata.name%3D" + protocol.SigningKeysConfigMap},
 	} {
 		if err := agent.watch(ctx, watch[0], watch[1]); err != nil {
 			return nil, err

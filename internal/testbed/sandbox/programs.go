@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/process"
 	"github.com/fleet/fleet/internal/testbed/wait"
 	"github.com/fleet/fleet/internal/version"
@@ -175,5 +176,5 @@ func (s *Sandbox) tokenValues(ctx context.Context, id client.ObjectKey) (chartut
 	if err := wait.Until(ctx, func() error { return s.Hub.Client.Get(ctx, client.ObjectKeyFromObject(token), &secret) }); err != nil {
 		return nil, fmt.Errorf("wait for the registration token's Secret: %w", err)
 	}
-	return chartutil.ReadValues(secret.Data[v1alpha1.TokenValuesKey])
+	return chartutil.ReadValues(secret.Data[protocol.TokenValuesKey])
 }

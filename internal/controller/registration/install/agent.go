@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 const (
@@ -34,7 +35,7 @@ const (
 type Agent struct {
 	Namespace string
 	Image     string `json:"-"`
-	Hub       v1alpha1.TokenValues
+	Hub       protocol.TokenValues
 	ClientID  string
 	// Random is the secret with which the hub expects it to register.
 	Random   string
@@ -116,11 +117,11 @@ func (a Agent) networkPolicy() *networkingv1.NetworkPolicy {
 
 // Bootstrap returns the Secret that tells the agent how to register.
 func (a Agent) Bootstrap() *corev1.Secret {
-	secret := &corev1.Secret{ObjectMeta: a.meta(v1alpha1.BootstrapSecret), Data: map[string][]byte{}}
+	secret := &corev1.Secret{ObjectMeta: a.meta(protocol.BootstrapSecret), Data: map[string][]byte{}}
 	for key, value := range map[string]string{
 		"apiServerURL": a.Hub.APIServerURL, "apiServerCA": a.Hub.APIServerCA, "token": a.Hub.Token, "tokenName": a.Hub.TokenName,
 		"clusterNamespace": a.Hub.ClusterNamespace, "systemRegistrationNamespace": a.Hub.SystemRegistrationNamespace,
-		"agentTLSMode": string(cmp.Or(a.Hub.AgentTLSMode, v1alpha1.TLSSystemStore)), "clientID": a.ClientID, v1alpha1.BootstrapRandomKey: a.Random,
+		"agentTLSMode": string(cmp.Or(a.Hub.AgentTLSMode, protocol.TLSSystemStore)), "clientID": a.ClientID, protocol.BootstrapRandomKey: a.Random,
 	} {
 		if value != "" {
 			secret.Data[key] = []byte(value)

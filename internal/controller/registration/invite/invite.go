@@ -19,6 +19,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/conditions"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // Request says which token to use, and what to add to its values.
@@ -41,7 +42,7 @@ type Invitation struct {
 }
 
 type values struct {
-	v1alpha1.TokenValues
+	protocol.TokenValues
 	ClientID string            `json:"clientID,omitempty"`
 	Labels   map[string]string `json:"labels,omitempty"`
 }
@@ -94,7 +95,7 @@ func read(ctx context.Context, hub client.Client, token *v1alpha1.ClusterRegistr
 	if err := hub.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: token.Status.SecretName}, secret); err != nil {
 		return nil, fmt.Errorf("read its Secret: %w", err)
 	}
-	if yaml.Unmarshal(secret.Data[v1alpha1.TokenValuesKey], &all.TokenValues) != nil || all.Token == "" {
+	if yaml.Unmarshal(secret.Data[protocol.TokenValuesKey], &all.TokenValues) != nil || all.Token == "" {
 		return nil, errors.New("its Secret is damaged; delete the token, and run this again")
 	}
 	all.APIServerURL = cmp.Or(request.APIServerURL, all.APIServerURL)

@@ -16,6 +16,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/agent"
 	"github.com/fleet/fleet/internal/agent/hub"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/process"
 	"github.com/fleet/fleet/internal/version"
 )
@@ -26,7 +27,7 @@ const connectingAtOnce = 50
 // Options configure a [Fleet].
 type Options struct {
 	// Token is what the agents register with.
-	Token    v1alpha1.TokenValues
+	Token    protocol.TokenValues
 	Clusters int
 	// Objects is the size that they report for each release.
 	Objects int

@@ -1,4 +1,4 @@
-package v1alpha1
+package protocol
 
 import (
 	"encoding/json"
@@ -6,41 +6,22 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleet/fleet/api/v1alpha1"
 )
 
 // What the controller hands to an agent, as Secrets in its cluster's namespace on the hub.
 const (
-	// ExportableLabel set to "true" on a Secret or ConfigMap lets the hub copy it to clusters.
-	ExportableLabel = "fleet.cattle.io/exportable"
 	// DeliveryLabel set to "true" marks those Secrets.
 	DeliveryLabel = "fleet.cattle.io/delivery"
 	// RegistryAccessSecret holds a [RegistryAccess] as JSON, under RegistryAccessKey.
-	RegistryAccessSecret = AgentName + "-registry"
+	RegistryAccessSecret = v1alpha1.AgentName + "-registry"
 	RegistryAccessKey    = "access.json"
 	// CopyAnnotation holds a [Copy] as JSON, on the Secret that has its data.
 	CopyAnnotation = "fleet.cattle.io/copy"
 )
 
-// RegistryMirror is another place to find the repositories under a prefix.
-type RegistryMirror struct {
-	// From is the prefix that is mirrored, as HOST or HOST/PREFIX.
-	// +kubebuilder:validation:MinLength=1
-	From string `json:"from"`
-	// To is what replaces it.
-	// +kubebuilder:validation:MinLength=1
-	To string `json:"to"`
-	// CA holds PEM certificates to trust beside the system's.
-	CA string `json:"ca,omitempty"`
-	// PlainHTTP reaches the mirror without TLS.
-	PlainHTTP bool `json:"plainHTTP,omitempty"`
-	// SecretName names a Secret in the Cluster's namespace with the keys username and password. It needs the label
-	// fleet.cattle.io/exportable=true.
-	SecretName string `json:"secretName,omitempty"`
-}
-
 // RegistryAccess tells one agent how to reach registries.
-//
-// +kubebuilder:object:generate=false
 type RegistryAccess struct {
 	Mirrors     []DeliveredMirror `json:"mirrors,omitempty"`
 	MirrorsOnly bool              `json:"mirrorsOnly,omitempty"`
@@ -49,19 +30,15 @@ type RegistryAccess struct {
 }
 
 // DeliveredMirror is a Cluster's mirror with its credential.
-//
-// +kubebuilder:object:generate=false
 type DeliveredMirror struct {
-	RegistryMirror `json:",inline"`
-	Username       string `json:"username,omitempty"`
-	Password       string `json:"password,omitempty"`
+	v1alpha1.RegistryMirror `json:",inline"`
+	Username                string `json:"username,omitempty"`
+	Password                string `json:"password,omitempty"`
 	// Problem says why it has no credential, though it names a Secret.
 	Problem string `json:"problem,omitempty"`
 }
 
 // PullAccess is an agent's way into the repositories under Reference.
-//
-// +kubebuilder:object:generate=false
 type PullAccess struct {
 	Reference       string `json:"reference"`
 	Username        string `json:"username,omitempty"`
@@ -85,8 +62,6 @@ func PullAccessFor(ways []PullAccess, artifact string) (best PullAccess, found b
 }
 
 // Copy is a Secret or ConfigMap of a Bundle's namespace, as the hub hands it to a cluster.
-//
-// +kubebuilder:object:generate=false
 type Copy struct {
 	// Kind is Secret or ConfigMap.
 	Kind      string `json:"kind"`
@@ -102,7 +77,7 @@ type Copy struct {
 }
 
 // CopyOf names the copy of one of an entry's downstream resources. It has a Problem if no such copy can exist.
-func CopyOf(bundleNamespace string, resource DownstreamResource) Copy {
+func CopyOf(bundleNamespace string, resource v1alpha1.DownstreamResource) Copy {
 	named := Copy{Kind: resource.Kind, Namespace: bundleNamespace, Name: resource.Name}
 	switch strings.ToLower(resource.Kind) {
 	case "secret":

@@ -1,11 +1,11 @@
-package v1alpha1
+package protocol
+
+import "github.com/fleet/fleet/api/v1alpha1"
 
 // TokenValuesKey is the key of a registration token's Secret that holds [TokenValues] as YAML.
 const TokenValuesKey = "values"
 
 // TokenValues tell an agent how to register. They are values of the agent's chart.
-//
-// +kubebuilder:object:generate=false
 type TokenValues struct {
 	// APIServerURL is the hub's address.
 	APIServerURL string `json:"apiServerURL"`
@@ -34,36 +34,22 @@ const (
 	TLSStrict TLSMode = "strict"
 )
 
-// Objects in an agent's own namespace, beside those called [AgentName].
+// Objects in an agent's own namespace, beside those called [v1alpha1.AgentName].
 const (
 	// BootstrapSecret holds [TokenValues] under their JSON names, and the agent's other settings for registering.
-	BootstrapSecret = AgentName + "-bootstrap"
+	BootstrapSecret = v1alpha1.AgentName + "-bootstrap"
 	// BootstrapRandomKey is in that Secret only if the hub installed the agent. It holds the ClientRandom that the
 	// hub expects.
 	BootstrapRandomKey = "clientRandom"
 )
 
-// RegistrationFinalizer holds a ClusterRegistration until its answer is deleted. An agent sets it, to save a write.
-const RegistrationFinalizer = "fleet.cattle.io/registration-finalizer"
-
 // FallbackSecret, in a cluster's namespace on the hub, holds a token of its agent that does not expire. It exists
 // only where the hub grants short tokens.
-const FallbackSecret = AgentName + "-fallback"
-
-// Keys that steer how the hub manages a Cluster's agent.
-const (
-	// ClusterManagementLabel on a Cluster, with any value, stops the hub from installing or upgrading its agent.
-	ClusterManagementLabel = "fleet.cattle.io/cluster-management"
-	// NonManagedAgentLabel on a Cluster, with any value, stops the hub from upgrading its agent.
-	NonManagedAgentLabel = "fleet.cattle.io/non-managed-agent"
-	// SharedWithAnnotation on a kubeconfig's Secret lists the other namespaces whose Clusters may use it, with
-	// commas between.
-	SharedWithAnnotation = "fleet.cattle.io/shared-with"
-)
+const FallbackSecret = v1alpha1.AgentName + "-fallback"
 
 // Keys of the Secret that answers a registration. It holds GrantRefusalKey alone, or all the others.
 const (
-	// GrantTokenKey holds a bearer token of the ServiceAccount [AgentName] in the cluster's namespace.
+	// GrantTokenKey holds a bearer token of the ServiceAccount [v1alpha1.AgentName] in the cluster's namespace.
 	GrantTokenKey = "token"
 	// GrantExpiresKey holds the time at which that token expires, in RFC 3339.
 	GrantExpiresKey = "expires"
@@ -78,6 +64,6 @@ const (
 
 // GrantSecretName names the Secret, in the registration namespace, that answers a registration made in namespace.
 // A token may read Secrets there but not list them, so only who knows ClientRandom can find it.
-func (s *ClusterRegistrationSpec) GrantSecretName(namespace string) string {
+func GrantSecretName(s *v1alpha1.ClusterRegistrationSpec, namespace string) string {
 	return "grant-" + hashJSON([]string{namespace, s.ClientID, s.ClientRandom})
 }

@@ -1,6 +1,9 @@
-package v1alpha1
+package protocol
 
 import "strings"
+
+// AgentReportAnnotation on an agent's Lease holds a [v1alpha1.AgentReport] as JSON.
+const AgentReportAnnotation = "fleet.cattle.io/agent-report"
 
 // AgentOrdersAnnotation on an agent's Lease holds [AgentOrders] as JSON. The controller writes it, and the agent
 // reads it in the answer to each heartbeat, so orders cost no watch and no request.
@@ -13,8 +16,6 @@ const (
 )
 
 // AgentOrders are what the hub tells one agent. An agent ignores a field that it does not know.
-//
-// +kubebuilder:object:generate=false
 type AgentOrders struct {
 	// HeartbeatSeconds is the least time to leave between heartbeats.
 	HeartbeatSeconds int32 `json:"heartbeatSeconds,omitempty"`

@@ -1,4 +1,4 @@
-package v1alpha1
+package protocol
 
 import (
 	"cmp"
@@ -8,18 +8,11 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleet/fleet/api/v1alpha1"
 )
 
-const (
-	// OCIStorageSecretType is the type of a Secret that says how a namespace's sources and agents reach a registry.
-	OCIStorageSecretType corev1.SecretType = "fleet.cattle.io/bundle-oci-storage/v1alpha1"
-	// DefaultOCIStorageSecret is the one that a GitRepo publishes with, if it exists and the GitRepo names none.
-	DefaultOCIStorageSecret = "ocistorage"
-)
-
-// OCIStorage is the content of a Secret of [OCIStorageSecretType].
-//
-// +kubebuilder:object:generate=false
+// OCIStorage is the content of a Secret of [v1alpha1.OCIStorageSecretType].
 type OCIStorage struct {
 	// Pull is the part that agents get.
 	Pull PullAccess
@@ -29,8 +22,8 @@ type OCIStorage struct {
 
 // ParseOCIStorage reads such a Secret. Its errors quote nothing of it.
 func ParseOCIStorage(secret *corev1.Secret) (OCIStorage, error) {
-	if secret.Type != OCIStorageSecretType {
-		return OCIStorage{}, fmt.Errorf("its type is not %s; create it again with that type", OCIStorageSecretType)
+	if secret.Type != v1alpha1.OCIStorageSecretType {
+		return OCIStorage{}, fmt.Errorf("its type is not %s; create it again with that type", v1alpha1.OCIStorageSecretType)
 	}
 	var faults []error
 	// A value that was read from a file ends with that file's last line end.

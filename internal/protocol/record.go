@@ -1,0 +1,9 @@
+package protocol
+
+import "github.com/fleet/fleet/api/v1alpha1"
+
+// AcceptMetadata is the Accept header of a record's writers. It spares the hub the encoding of what they know already.
+const AcceptMetadata = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+
+// FactsKey returns the key under which a record stores facts. Equal facts have equal keys.
+func FactsKey(facts *v1alpha1.Facts) string { return hashJSON(facts)[:16] }
