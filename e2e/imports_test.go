@@ -38,7 +38,7 @@ func TestFoldersImportOnlyWhatLiesBelowThem(t *testing.T) {
 	// Folders are named without "internal/". Each may also import itself and the shared ones, which import nothing else.
 	shared := []string{
 		"api", "conditions", "daemon", "defaultaccount", "incumbent", "kubeconfig", "listing", "manifest", "metrics", "names",
-		"protocol", "tenancy", "text", "version",
+		"optimistic", "protocol", "tenancy", "text", "version",
 	}
 	mayImport := map[string][]string{
 		"bundle":     nil,

@@ -23,6 +23,7 @@ import (
 	"github.com/fleet/fleet/internal/builder/imagescan"
 	"github.com/fleet/fleet/internal/builder/network"
 	"github.com/fleet/fleet/internal/conditions"
+	"github.com/fleet/fleet/internal/optimistic"
 )
 
 const defaultScanInterval = 15 * time.Minute
@@ -137,6 +138,6 @@ func (b *builder) writeScan(ctx context.Context, of *v1alpha1.ImageScan, conditi
 		if change(&scan.Status); equality.Semantic.DeepEqual(old.Status, scan.Status) {
 			return nil
 		}
-		return b.hub.Status().Patch(ctx, scan, client.MergeFromWithOptions(old, client.MergeFromWithOptimisticLock{}))
+		return b.hub.Status().Patch(ctx, scan, optimistic.MergeFrom(old))
 	}))
 }

@@ -22,6 +22,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder/hub"
+	"github.com/fleet/fleet/internal/optimistic"
 )
 
 // bySource indexes the cached Bundles by the KIND/NAME of their source.
@@ -202,7 +203,7 @@ func (r *sourceReconciler) changeFinalizer(ctx context.Context, cached v1alpha1.
 		if (source.GetDeletionTimestamp() == nil) != (cached.GetDeletionTimestamp() == nil) || !change(source, r.kind.Finalizer()) {
 			return nil
 		}
-		return r.hub.Patch(ctx, source, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+		return r.hub.Patch(ctx, source, optimistic.MergeFrom(before))
 	})
 	return source, err
 }

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/optimistic"
 	"github.com/fleet/fleet/internal/text"
 )
 
@@ -99,7 +100,7 @@ func pruneOrphans(ctx context.Context, hub client.Client, key client.ObjectKey, 
 	if dryRun || len(orphans) == 0 {
 		return orphans, nil
 	}
-	unchanged := client.MergeFromWithOptions(cluster.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	unchanged := optimistic.MergeFrom(cluster.DeepCopy())
 	asked := append(strings.FieldsFunc(cluster.Annotations[v1alpha1.PruneAnnotation], func(r rune) bool { return r == ',' }), orphans...)
 	slices.Sort(asked)
 	metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, v1alpha1.PruneAnnotation, strings.Join(slices.Compact(asked), ","))

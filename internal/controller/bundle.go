@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/controller/model"
+	"github.com/fleet/fleet/internal/optimistic"
 )
 
 func (c *controller) replan(_ context.Context, key model.Key) (time.Duration, error) {
@@ -41,9 +42,9 @@ func (c *controller) tendBundle(ctx context.Context, key model.Key) (time.Durati
 		if next.Status = state.Status(time.Now()); equality.Semantic.DeepEqual(old.Status, next.Status) {
 			return 0, historyErr
 		}
-		return 0, errors.Join(historyErr, c.hub.Status().Patch(ctx, next.DeepCopy(), patchFrom(old)))
+		return 0, errors.Join(historyErr, c.hub.Status().Patch(ctx, next.DeepCopy(), optimistic.MergeFrom(old)))
 	}
-	return 0, errors.Join(historyErr, c.hub.Patch(ctx, next, patchFrom(old)))
+	return 0, errors.Join(historyErr, c.hub.Patch(ctx, next, optimistic.MergeFrom(old)))
 }
 
 // keepHistory stores the Bundle's revision, and deletes the revisions and approvals that are of no more use.

@@ -12,6 +12,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/conditions"
 	"github.com/fleet/fleet/internal/controller/model"
+	"github.com/fleet/fleet/internal/optimistic"
 	"github.com/fleet/fleet/internal/text"
 )
 
@@ -57,7 +58,7 @@ func (c *controller) writeCluster(ctx context.Context, key model.Key) (time.Dura
 	old, next := cluster.Object, cluster.Object.DeepCopy()
 	if cluster.PruneSpent {
 		delete(next.Annotations, v1alpha1.PruneAnnotation)
-		return 0, c.hub.Patch(ctx, next, patchFrom(old))
+		return 0, c.hub.Patch(ctx, next, optimistic.MergeFrom(old))
 	}
 	next.Status = cluster.Status(time.Now())
 	if cluster.Queued && onlyAnnounces(old.Status, next.Status) {
@@ -111,12 +112,7 @@ func (c *controller) patchStatus(ctx context.Context, old, next client.Object) e
 	}
 	// The client decodes the answer into the object that it is given, parts of which may be the cache's.
 	own, _ := next.DeepCopyObject().(client.Object)
-	return c.hub.Status().Patch(ctx, own, patchFrom(old))
-}
-
-// patchFrom returns a patch that applies only to the very version that it was worked out from.
-func patchFrom(old client.Object) client.Patch {
-	return client.MergeFromWithOptions(old, client.MergeFromWithOptimisticLock{})
+	return c.hub.Status().Patch(ctx, own, optimistic.MergeFrom(old))
 }
 
 func (c *controller) note(object client.Object, eventType string, reason v1alpha1.Reason, message string) {

@@ -16,6 +16,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/incumbent"
 	"github.com/fleet/fleet/internal/names"
+	"github.com/fleet/fleet/internal/optimistic"
 	"github.com/fleet/fleet/internal/text"
 )
 
@@ -34,7 +35,7 @@ func (m Mover) change(ctx context.Context, object client.Object, edit func() err
 		if err := edit(); err != nil || equality.Semantic.DeepEqual(before, object) {
 			return err
 		}
-		return m.Hub.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+		return m.Hub.Patch(ctx, object, optimistic.MergeFrom(before))
 	})
 }
 

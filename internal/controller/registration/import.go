@@ -29,6 +29,7 @@ import (
 	"github.com/fleet/fleet/internal/conditions"
 	"github.com/fleet/fleet/internal/controller/registration/install"
 	"github.com/fleet/fleet/internal/names"
+	"github.com/fleet/fleet/internal/optimistic"
 	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/text"
 )
@@ -309,7 +310,7 @@ func (r *importReconciler) setCondition(ctx context.Context, cluster *v1alpha1.C
 		if conditions.Get(next, v1alpha1.ConditionImported) == conditions.Get(cluster.Status.Conditions, v1alpha1.ConditionImported) {
 			return nil
 		}
-		patch := client.MergeFromWithOptions(cluster.DeepCopy(), client.MergeFromWithOptimisticLock{})
+		patch := optimistic.MergeFrom(cluster.DeepCopy())
 		others := slices.DeleteFunc(cluster.Status.Conditions, func(c v1alpha1.Condition) bool { return c.Type == v1alpha1.ConditionImported })
 		cluster.Status.Conditions = slices.Concat(others, next)
 		err := r.Status().Patch(ctx, cluster, patch)

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/optimistic"
 	"github.com/fleet/fleet/internal/protocol"
 )
 
@@ -112,7 +113,7 @@ func (r *ordersReconciler) order(ctx context.Context, lease *coordinationv1.Leas
 	if err != nil {
 		return err
 	}
-	patch := client.MergeFromWithOptions(lease.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	patch := optimistic.MergeFrom(lease.DeepCopy())
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, protocol.AgentOrdersAnnotation, string(encoded))
 	return r.Patch(ctx, lease, patch)
 }
