@@ -35,6 +35,14 @@ import (
 // LeaderLease names the Lease that the leading controller holds.
 const LeaderLease = "fleet-controller"
 
+const (
+	// statusInterval is the usual time between two writes of one status.
+	statusInterval = time.Second
+	// A hub is busy while more than busyBacklog clusters wait for their records to be written.
+	busyBacklog      = 100
+	busyClusterDelay = 5 * time.Second
+)
+
 // Options configure the controller.
 type Options struct {
 	Registration    registration.Options
@@ -54,7 +62,7 @@ func ManagerOptions() manager.Options {
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{
-				&v1alpha1.ClusterRecord{}:    {Transform: shareStrings},
+				&v1alpha1.ClusterRecord{}:    {Transform: compactRecord},
 				&appsv1.ControllerRevision{}: {Label: labels.SelectorFromSet(labels.Set{protocol.RevisionLabel: "true"})},
 				&v1alpha1.BundleDeployment{}: {Label: labels.SelectorFromSet(labels.Set{v1alpha1.ViewLabel: "true"})},
 				&coordinationv1.Lease{}:      {Field: fields.OneTermEqualSelector("metadata.name", v1alpha1.AgentName)},
@@ -103,7 +111,6 @@ type controller struct {
 }
 
 func (c *controller) makeQueues(logger *slog.Logger) {
-	const statusInterval = time.Second
 	paced := func(subject model.Subject, workers int) queueOptions {
 		return queueOptions{workers: workers, interval: statusInterval, pace: func(key model.Key) time.Duration { return c.model.Pace(subject, key) }}
 	}
@@ -113,13 +120,21 @@ func (c *controller) makeQueues(logger *slog.Logger) {
 		model.BundleStatus:   newQueue("Bundle", c.tendBundle, paced(model.BundleStatus, 4), logger),
 		model.GroupStatus:    newQueue("ClusterGroup", c.writeGroup, paced(model.GroupStatus, 1), logger),
 		model.ScheduleStatus: newQueue("Schedule", c.writeSchedule, paced(model.ScheduleStatus, 1), logger),
-		// Clusters are many, so what is written for each waits, to skip the states that a quick deployment passes through.
-		model.ClusterStatus: newQueue("Cluster", c.writeCluster, queueOptions{workers: 2, delay: statusInterval}, logger),
-		model.Views:         newQueue("BundleDeployments", c.writeViews, queueOptions{workers: 1, delay: statusInterval}, logger),
+		model.ClusterStatus: newQueue("Cluster", c.writeCluster, queueOptions{workers: 2, delay: c.clusterDelay}, logger),
+		model.Views:         newQueue("BundleDeployments", c.writeViews, queueOptions{workers: 1, delay: c.clusterDelay}, logger),
 	}
 	for _, kind := range v1alpha1.SourceKinds() {
 		c.queues[model.SourceSubject(kind)] = newQueue(string(kind), c.sourceWriter(kind), paced(model.SourceSubject(kind), 2), logger)
 	}
+}
+
+// clusterDelay is how long what is written for each cluster waits, to skip the states that a quick deployment passes
+// through. Agents' answers take longer to arrive while a wide change keeps the hub busy.
+func (c *controller) clusterDelay() time.Duration {
+	if c.queues[model.Records].backlog() > busyBacklog {
+		return busyClusterDelay
+	}
+	return statusInterval
 }
 
 func (c *controller) run(ctx context.Context) error {

@@ -26,8 +26,10 @@ type task func(context.Context, model.Key) (time.Duration, error)
 
 type queueOptions struct {
 	workers int
-	// delay is waited before each run for a key, and interval is kept between two runs for it.
-	delay, interval time.Duration
+	// delay, if set, says how long to wait before each run for a key.
+	delay func() time.Duration
+	// interval is kept between two runs for a key.
+	interval time.Duration
 	// pace, if set, may lengthen a key's interval. It is asked again after each interval.
 	pace func(model.Key) time.Duration
 }
@@ -56,8 +58,11 @@ func newQueue(name string, task task, options queueOptions, logger *slog.Logger)
 }
 
 func (q *queue) add(key model.Key) {
-	wait := q.options.delay
-	if q.options.interval > 0 {
+	var wait time.Duration
+	switch {
+	case q.options.delay != nil:
+		wait = q.options.delay()
+	case q.options.interval > 0:
 		wait = max(gatherTime, time.Until(q.lastRun(key).Add(q.options.interval)))
 	}
 	q.keys.AddAfter(key, wait)

@@ -54,14 +54,15 @@ func recordClient(mgr manager.Manager) (rest.Interface, error) {
 	return apiutil.RESTClientForGVK(kind, true, false, mgr.GetConfig(), serializer.NewCodecFactory(mgr.GetScheme()), mgr.GetHTTPClient())
 }
 
-// shareStrings prepares a record for the cache. Every cluster's entries repeat the same few names and digests, which
-// would otherwise be a quarter of the controller's memory.
-func shareStrings(object any) (any, error) {
+// compactRecord prepares a record for the cache, which is most of the controller's memory. Every cluster's entries
+// repeat the same few names and digests, and the decoder leaves room for more entries than there are.
+func compactRecord(object any) (any, error) {
 	record, ok := object.(*v1alpha1.ClusterRecord)
 	if !ok {
 		return object, nil
 	}
 	record.ManagedFields = nil
+	record.Spec.Entries, record.Status.Entries = fitted(record.Spec.Entries), fitted(record.Status.Entries)
 	for i := range record.Spec.Entries {
 		entry := &record.Spec.Entries[i]
 		entry.Bundle, entry.Artifact = unique.Make(entry.Bundle).Value(), unique.Make(entry.Artifact).Value()
@@ -71,4 +72,12 @@ func shareStrings(object any) (any, error) {
 		line.Bundle, line.State = unique.Make(line.Bundle).Value(), unique.Make(line.State).Value()
 	}
 	return record, nil
+}
+
+// fitted returns items with no spare capacity.
+func fitted[T any](items []T) []T {
+	if len(items) == cap(items) {
+		return items
+	}
+	return append(make([]T, 0, len(items)), items...)
 }

@@ -172,6 +172,10 @@ func (b *bundle) count(s *slot, n int) {
 	b.leaving += countIf(s.share.leaving, n)
 	if s.share.counted && !s.share.ready {
 		b.troubled.put(s, n > 0)
+		if len(b.troubled) == 0 && len(b.slots) > narrowChange {
+			// A map keeps the size that it once had.
+			b.troubled = set[*slot]{}
+		}
 	}
 	if b.source != nil {
 		b.source.count(s, n)

@@ -13,6 +13,8 @@ import (
 const (
 	pacePerQueued = 10 * time.Millisecond
 	slowestPace   = 30 * time.Second
+	// bundlePaceFactor slows Bundles further, since one commit changes many of them and one source.
+	bundlePaceFactor = 5
 	// narrowChange is how many clusters a change may be for to go ahead of wider ones.
 	narrowChange = 50
 )
@@ -26,7 +28,7 @@ func (m *Model) Pace(subject Subject, key Key) time.Duration {
 	switch subject {
 	case BundleStatus:
 		if b := s.bundles[key.Name]; b != nil && !b.news && (b.rollout == nil || b.rollout.plan.Failure == "") {
-			queued = b.queued
+			queued = b.queued * bundlePaceFactor
 		}
 	case GroupStatus:
 		if g := s.groups[key.Name]; g != nil && g.object.Status.ObservedGeneration == g.object.Generation && g.object.Status.NonReadyClusterCount > 0 {

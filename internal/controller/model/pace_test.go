@@ -29,8 +29,8 @@ func TestOnlyProgressIsPacedAndOnlyWhileRecordsWait(t *testing.T) {
 	wantPace := func(when string, want time.Duration) {
 		t.Helper()
 		bundle, repo := h.model.Pace(model.BundleStatus, key("web")), h.model.Pace(model.GitRepoStatus, key(repoName))
-		if bundle != want || repo != want {
-			t.Errorf("%s, the Bundle may wait for %s and the GitRepo for %s, want %s", when, bundle, repo, want)
+		if bundle != 5*want || repo != want {
+			t.Errorf("%s, the Bundle may wait for %s and the GitRepo for %s, want %s and %s", when, bundle, repo, 5*want, want)
 		}
 	}
 	h.build("web", "2", everywhere)

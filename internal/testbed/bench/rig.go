@@ -45,7 +45,13 @@ type rig struct {
 func (r *runner) startRig(ctx context.Context, clusters int) (_ *rig, err error) {
 	r.sayf("starting the servers")
 	g := &rig{runner: r, traffic: &traffic{}, profiled: map[string]meter.Profiled{}}
-	g.box, err = sandbox.Start(ctx, sandbox.Options{Dir: r.Dir, Programs: r.Programs, Clusters: clusters, Measured: true, WrapRegistry: g.traffic.count})
+	limit, err := r.shareMemory()
+	if err != nil {
+		return nil, err
+	}
+	g.box, err = sandbox.Start(ctx, sandbox.Options{
+		Dir: r.Dir, Programs: r.Programs, Clusters: clusters, Measured: true, APIServerEnv: limit, WrapRegistry: g.traffic.count,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -39,8 +39,8 @@ type Options struct {
 	Durable bool
 	// Apart gives the downstream clusters a second etcd, so that the hub's can be restored alone.
 	Apart bool
-	// APIServerArgs are added to every API server's command line.
-	APIServerArgs []string
+	// APIServerArgs are added to every API server's command line, and APIServerEnv to its environment.
+	APIServerArgs, APIServerEnv []string
 	// Dir holds all state. By default it is a temporary directory that Stop removes.
 	Dir string
 	// LogDir holds a log for each process. It defaults to Dir.

@@ -58,7 +58,7 @@ func (p *ControlPlane) startAPIServer(ctx context.Context, c *Cluster) error {
 		return err
 	}
 	c.APIServer = &process.Process{
-		Name: c.Name + "-apiserver", Path: path, Args: append(args, p.options.APIServerArgs...),
+		Name: c.Name + "-apiserver", Path: path, Args: append(args, p.options.APIServerArgs...), Env: p.options.APIServerEnv,
 		Ready: func(ctx context.Context) error {
 			if err := client.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); err != nil {
 				return err

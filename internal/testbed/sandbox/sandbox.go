@@ -40,6 +40,8 @@ type Options struct {
 	Progress io.Writer
 	// Measured has etcd sync to disk and leaves kube-controller-manager out, as a benchmark needs.
 	Measured bool
+	// APIServerEnv is added to the environment of every API server.
+	APIServerEnv []string
 	// WrapRegistry, if set, stands in front of the registry.
 	WrapRegistry func(http.Handler) http.Handler
 	// Route, if set, returns the URL by which a client, such as "builder to hub", reaches an API server. The hub's
@@ -119,7 +121,7 @@ func (s *Sandbox) startClusters(ctx context.Context) error {
 	s.CollectsGarbage = err == nil && !s.options.Measured
 	options := controlplane.Options{
 		ControllerManager: s.CollectsGarbage, Dir: s.dir.state("clusters"), LogDir: s.LogDir(), Died: s.noteDeath,
-		Durable: s.options.Measured, Apart: s.options.Route != nil,
+		Durable: s.options.Measured, Apart: s.options.Route != nil, APIServerEnv: s.options.APIServerEnv,
 	}
 	for i := range s.options.Clusters {
 		options.Downstream = append(options.Downstream, fmt.Sprintf("cluster%d", i+1))

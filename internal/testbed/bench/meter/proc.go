@@ -1,6 +1,7 @@
 package meter
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -111,6 +112,22 @@ func status(pid int) procfs.ProcStatus {
 	}
 	s, _ := proc.NewStatus()
 	return s
+}
+
+// TotalMemory returns the machine's, in bytes.
+func TotalMemory() (int64, error) {
+	fs, err := procfs.NewDefaultFS()
+	if err != nil {
+		return 0, err
+	}
+	info, err := fs.Meminfo()
+	if err != nil {
+		return 0, err
+	}
+	if info.MemTotalBytes == nil {
+		return 0, errors.New("/proc/meminfo has no MemTotal")
+	}
+	return int64(*info.MemTotalBytes), nil //nolint:gosec // No machine has 8 EiB.
 }
 
 // Processor names the machine's CPU, if it says.

@@ -1,6 +1,7 @@
 package meter
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,7 @@ type Profiled struct {
 }
 
 // Profile saves the CPU profiles of some servers and of this process in dir. The function that it returns ends them,
-// and adds each server's heap.
+// and adds each one's heap.
 func Profile(ctx context.Context, dir string, servers map[string]Profiled) (stop func() error, err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
@@ -44,8 +45,16 @@ func Profile(ctx context.Context, dir string, servers map[string]Profiled) (stop
 	return func() error {
 		cancel()
 		pprof.StopCPUProfile()
-		return errors.Join(own.Close(), group.Wait())
+		return errors.Join(own.Close(), group.Wait(), saveOwnHeap(filepath.Join(dir, Self+".heap.pprof")))
 	}, nil
+}
+
+func saveOwnHeap(file string) error {
+	var profile bytes.Buffer
+	if err := pprof.WriteHeapProfile(&profile); err != nil {
+		return err
+	}
+	return os.WriteFile(file, profile.Bytes(), 0o644)
 }
 
 func (p Profiled) follow(ctx, running context.Context, prefix string) error {
