@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -15,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -23,15 +21,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/yaml"
 
 	"github.com/fleet/fleet/api/v1alpha1"
-	"github.com/fleet/fleet/internal/conditions"
 	"github.com/fleet/fleet/internal/controller/registration/install"
-	"github.com/fleet/fleet/internal/names"
-	"github.com/fleet/fleet/internal/optimistic"
 	"github.com/fleet/fleet/internal/protocol"
-	"github.com/fleet/fleet/internal/text"
 )
 
 const (
@@ -41,8 +34,6 @@ const (
 	// importCheckInterval is how soon a change to a kubeconfig's Secret is seen. Secrets are not watched.
 	importCheckInterval = 10 * time.Minute
 )
-
-var errNoTokenYet = errors.New("the import token has no Secret yet")
 
 // importReconciler installs the agent of each Cluster that has a kubeconfig. It owns every Cluster's Imported
 // condition, which says what stands between the Cluster and the agent that it should have.
@@ -97,32 +88,6 @@ func (r *importReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 		return finish(0, err)
 	}
 	return finish(importCheckInterval, r.setCondition(ctx, cluster, upgradeProblem(cluster), true))
-}
-
-// tokenClusterProblem judges a Cluster whose agent someone else installs.
-func (r *importReconciler) tokenClusterProblem(cluster *v1alpha1.Cluster) *v1alpha1.Problem {
-	if cluster.Spec.KubeConfigSecret != "" {
-		return nil
-	}
-	var set map[string]json.RawMessage
-	if data, err := json.Marshal(cluster.Spec.AgentSettings); err == nil && json.Unmarshal(data, &set) == nil && len(set) > 0 {
-		return &v1alpha1.Problem{Reason: v1alpha1.ReasonUnsupportedField, Message: fmt.Sprintf(
-			"spec.%s can take effect only with spec.kubeConfigSecret; move the setting to the values of the fleet-agent chart",
-			strings.Join(slices.Sorted(maps.Keys(set)), ", spec."))}
-	}
-	if cluster.Status.Agent.LastSeen == nil && cluster.Annotations[claimAnnotation] == "" {
-		return r.options.urlProblem(r.options.APIServerURL)
-	}
-	return nil
-}
-
-func upgradeProblem(cluster *v1alpha1.Cluster) *v1alpha1.Problem {
-	agent := cluster.Status.Agent
-	if agent.UpgradeFailure == "" || agent.Offline {
-		return nil
-	}
-	return &v1alpha1.Problem{Reason: v1alpha1.ReasonAgentUpgradeFailed, Message: "the old agent still runs, since " + agent.UpgradeFailure +
-		"; correct that, the controller's --agent-image or the Cluster's spec.privateRepoURL"}
 }
 
 // converge installs the agent, unless it is installed as wanted. What a person should see is an [install.Error].
@@ -252,73 +217,4 @@ func (r *importReconciler) deploy(ctx context.Context, cluster *v1alpha1.Cluster
 	reserve(cluster, request)
 	cluster.Annotations[installedAnnotation] = string(encoded)
 	return r.Patch(ctx, cluster, patch)
-}
-
-func importTokenName(cluster *v1alpha1.Cluster) string {
-	return names.Concat("import-token", cluster.Name)
-}
-
-// importToken returns the token that the hub made for cluster, if there is one.
-func (h hub) importToken(ctx context.Context, cluster *v1alpha1.Cluster) (*v1alpha1.ClusterRegistrationToken, bool) {
-	token := &v1alpha1.ClusterRegistrationToken{}
-	err := h.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: importTokenName(cluster)}, token)
-	return token, err == nil && metav1.IsControlledBy(token, cluster) && token.DeletionTimestamp == nil
-}
-
-func (h hub) dropImportToken(ctx context.Context, cluster *v1alpha1.Cluster) error {
-	if token, found := h.importToken(ctx, cluster); found {
-		return h.remove(ctx, token)
-	}
-	return nil
-}
-
-// importValues returns the values of the cluster's token, which it creates if need be.
-func (r *importReconciler) importValues(ctx context.Context, cluster *v1alpha1.Cluster) (values protocol.TokenValues, err error) {
-	token, found := r.importToken(ctx, cluster)
-	if !found && token.UID != "" && token.DeletionTimestamp == nil {
-		return values, install.Errorf(v1alpha1.ReasonImportFailed, "the ClusterRegistrationToken %s/%s was not made for this Cluster; delete it", token.Namespace, token.Name)
-	}
-	if !found {
-		token = &v1alpha1.ClusterRegistrationToken{ObjectMeta: managedMeta(cluster.Namespace, importTokenName(cluster))}
-		token.OwnerReferences = []metav1.OwnerReference{{APIVersion: v1alpha1.APIVersion, Kind: "Cluster", Name: cluster.Name, UID: cluster.UID, Controller: new(true)}}
-		token.Spec.TTL = &metav1.Duration{Duration: importTokenLife}
-		return values, cmp.Or(r.create(ctx, token), errNoTokenYet)
-	}
-	if ready := conditions.Get(token.Status.Conditions, v1alpha1.ConditionReady); ready.Reason == v1alpha1.ReasonHubWriteFailed {
-		return values, install.Errorf(v1alpha1.ReasonImportFailed, "the ClusterRegistrationToken %s/%s: %s", token.Namespace, token.Name, ready.Message)
-	}
-	secret, err := r.findSecret(ctx, token.Namespace, token.Name)
-	if err == nil && (token.Status.SecretName == "" || secret == nil || yaml.Unmarshal(secret.Data[protocol.TokenValuesKey], &values) != nil) {
-		err = errNoTokenYet
-	}
-	return values, err
-}
-
-// setCondition writes the Imported condition. A Cluster that the hub installs nothing in has it only for a problem.
-func (r *importReconciler) setCondition(ctx context.Context, cluster *v1alpha1.Cluster, problem *v1alpha1.Problem, imports bool) error {
-	var wanted []v1alpha1.Condition
-	switch {
-	case problem != nil:
-		wanted = append(wanted, conditions.New(v1alpha1.ConditionImported, false, problem.Reason, text.Line(problem.Message, v1alpha1.MaxMessageLength)))
-	case imports:
-		wanted = append(wanted, conditions.New(v1alpha1.ConditionImported, true, v1alpha1.ReasonImported, ""))
-	}
-	generation := cluster.Generation
-	// Starting over after a conflict would repeat the attempt that is being reported.
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		next := conditions.Replace(cluster.Status.Conditions, wanted, generation, time.Now())
-		if conditions.Get(next, v1alpha1.ConditionImported) == conditions.Get(cluster.Status.Conditions, v1alpha1.ConditionImported) {
-			return nil
-		}
-		patch := optimistic.MergeFrom(cluster.DeepCopy())
-		others := slices.DeleteFunc(cluster.Status.Conditions, func(c v1alpha1.Condition) bool { return c.Type == v1alpha1.ConditionImported })
-		cluster.Status.Conditions = slices.Concat(others, next)
-		err := r.Status().Patch(ctx, cluster, patch)
-		if apierrors.IsConflict(err) {
-			key := client.ObjectKeyFromObject(cluster)
-			*cluster = v1alpha1.Cluster{}
-			return cmp.Or(r.live.Get(ctx, key, cluster), err)
-		}
-		return err
-	})
 }
