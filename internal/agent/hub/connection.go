@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/dynamic"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
@@ -34,11 +33,13 @@ type Connection struct {
 	orders atomic.Pointer[protocol.AgentOrders]
 	// ordered fires when the orders change.
 	ordered chan struct{}
+	// leaseMissing is set from when the hub said so until the first heartbeat.
+	leaseMissing bool
 
-	core    corev1client.CoreV1Interface
-	leases  coordinationclient.LeaseInterface
-	objects dynamic.Interface
-	records dynamic.ResourceInterface
+	config *rest.Config
+	client *http.Client
+	core   corev1client.CoreV1Interface
+	leases coordinationclient.LeaseInterface
 }
 
 func newConnection(credential Credential, store Store, log *slog.Logger) (*Connection, error) {
@@ -47,22 +48,18 @@ func newConnection(credential Credential, store Store, log *slog.Logger) (*Conne
 	if err := c.use(credential); err != nil {
 		return nil, err
 	}
-	client := &http.Client{Transport: &c.link, CheckRedirect: refuseRedirect}
+	c.client = &http.Client{Transport: &c.link, CheckRedirect: refuseRedirect}
 	// The hub warns of each token that it shortens.
-	config := &rest.Config{Host: credential.APIServerURL, QPS: -1, WarningHandlerWithContext: rest.NoWarnings{}}
+	c.config = &rest.Config{Host: credential.APIServerURL, QPS: -1, WarningHandlerWithContext: rest.NoWarnings{}}
 	c.userAgent = v1alpha1.AgentName + "/" + version.Get().Version
-	coordination, err := coordinationclient.NewForConfigAndClient(config, client)
+	coordination, err := coordinationclient.NewForConfigAndClient(c.config, c.client)
 	if err != nil {
 		return nil, err
 	}
-	if c.core, err = corev1client.NewForConfigAndClient(config, client); err != nil {
-		return nil, err
-	}
-	if c.objects, err = dynamic.NewForConfigAndClient(config, client); err != nil {
+	if c.core, err = corev1client.NewForConfigAndClient(c.config, c.client); err != nil {
 		return nil, err
 	}
 	c.leases = coordination.Leases(credential.Namespace)
-	c.records = c.objects.Resource(v1alpha1.GroupVersion().WithResource("clusterrecords")).Namespace(credential.Namespace)
 	return c, nil
 }
 

@@ -20,17 +20,17 @@ import (
 // ErrNotDelivered means that the hub has yet to hand something over, or cannot be asked.
 var ErrNotDelivered = errors.New("the hub has not delivered it yet")
 
-// watch follows some objects of one namespace on the hub. Its readers wait for the first answer, but not for a hub
+// objectWatch follows some objects of one namespace on the hub. Its readers wait for the first answer, but not for a hub
 // that is away.
-type watch struct {
+type objectWatch struct {
 	informer  *informer.Informer
 	namespace string
 	failed    chan struct{}
 	cause     error
 }
 
-func newWatch[List runtime.Object](client informer.Client[List], namespace string, options informer.Options) (w *watch, err error) {
-	w = &watch{namespace: namespace, failed: make(chan struct{})}
+func newWatch[List runtime.Object](client informer.Client[List], namespace string, options informer.Options) (w *objectWatch, err error) {
+	w = &objectWatch{namespace: namespace, failed: make(chan struct{})}
 	var first sync.Once
 	options.Failed = func(err error) { first.Do(func() { w.cause = err; close(w.failed) }) }
 	w.informer, err = informer.New(client, options)
@@ -38,10 +38,10 @@ func newWatch[List runtime.Object](client informer.Client[List], namespace strin
 }
 
 // Run watches until ctx ends.
-func (w *watch) Run(ctx context.Context) { w.informer.Run(ctx) }
+func (w *objectWatch) Run(ctx context.Context) { w.informer.Run(ctx) }
 
 // get returns nil if the hub has no such object.
-func (w *watch) get(ctx context.Context, name string) (any, error) {
+func (w *objectWatch) get(ctx context.Context, name string) (any, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, firstAnswerTimeout, errors.New("the hub does not answer"))
 	defer cancel()
 	var cause error
@@ -63,7 +63,7 @@ func (w *watch) get(ctx context.Context, name string) (any, error) {
 const firstAnswerTimeout = requestTimeout / 6
 
 // Deliveries follows the Secrets that the hub keeps for this cluster.
-type Deliveries struct{ *watch }
+type Deliveries struct{ *objectWatch }
 
 // Deliveries returns a watch that is not yet running. It calls changed with the name of each Secret that comes,
 // changes or goes: see [protocol.Copy.SecretName].
@@ -116,7 +116,7 @@ func (d Deliveries) RegistryAccess(ctx context.Context) (access protocol.Registr
 }
 
 // PublishedKeys follows the ConfigMap in which the builder publishes its keys.
-type PublishedKeys struct{ *watch }
+type PublishedKeys struct{ *objectWatch }
 
 // PublishedKeys returns a watch that is not yet running.
 func (c *Connection) PublishedKeys(changed func()) (PublishedKeys, error) {

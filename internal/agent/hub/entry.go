@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/fleet/fleet/api/v1alpha1"
@@ -41,38 +39,20 @@ func bounded(line v1alpha1.EntryStatus) v1alpha1.EntryStatus {
 	return line
 }
 
-type record struct {
-	uid     types.UID
-	version string
-	entries []Entry
-	lines   []v1alpha1.EntryStatus
-	// written is the resourceVersion of a status write that the watch has yet to deliver.
-	written string
-	// delivered holds the lines without that write.
-	delivered []v1alpha1.EntryStatus
-}
-
-// readRecord decodes each entry alone, so that one which this agent cannot read does not hold up the others.
-func readRecord(object *unstructured.Unstructured) (*record, error) {
+// readEntries decodes each entry of a spec alone, so that one which this agent cannot read does not hold up the others.
+func readEntries(spec []byte) ([]Entry, error) {
 	var raw struct {
-		Spec struct {
-			Entries []json.RawMessage          `json:"entries"`
-			Facts   map[string]json.RawMessage `json:"facts"`
-		} `json:"spec"`
-		Status v1alpha1.ClusterRecordStatus `json:"status"`
+		Entries []json.RawMessage          `json:"entries"`
+		Facts   map[string]json.RawMessage `json:"facts"`
 	}
-	data, err := json.Marshal(map[string]any{"spec": object.Object["spec"], "status": object.Object["status"]})
-	if err == nil {
-		err = json.Unmarshal(data, &raw)
+	if err := json.Unmarshal(spec, &raw); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return nil, fmt.Errorf("read the ClusterRecord %s: %w; upgrade the agent", object.GetName(), err)
+	entries := make([]Entry, len(raw.Entries))
+	for i, entry := range raw.Entries {
+		entries[i] = readEntry(entry, raw.Facts)
 	}
-	r := &record{uid: object.GetUID(), version: object.GetResourceVersion(), lines: raw.Status.Entries, delivered: raw.Status.Entries}
-	for _, entry := range raw.Spec.Entries {
-		r.entries = append(r.entries, readEntry(entry, raw.Spec.Facts))
-	}
-	return r, nil
+	return entries, nil
 }
 
 func readEntry(data json.RawMessage, facts map[string]json.RawMessage) Entry {
@@ -101,25 +81,4 @@ func readEntry(data json.RawMessage, facts map[string]json.RawMessage) Entry {
 func decodeStrictly(data []byte, into any) error {
 	unknown, err := strictjson.UnmarshalStrict(data, into, strictjson.DisallowUnknownFields)
 	return errors.Join(append(unknown, err)...)
-}
-
-// answer returns the lines that a record should hold, and whether they answer all its entries. An entry with no
-// report for its stamp keeps the line it has.
-func (r *record) answer(reports map[string]v1alpha1.EntryStatus) (lines []v1alpha1.EntryStatus, complete bool) {
-	stored := make(map[string]v1alpha1.EntryStatus, len(r.lines))
-	for _, line := range r.lines {
-		stored[line.Bundle] = line
-	}
-	complete = true
-	for _, entry := range r.entries {
-		line, found := reports[entry.Bundle]
-		if !found || line.Stamp != entry.Stamp {
-			line, found = stored[entry.Bundle]
-		}
-		if found {
-			lines = append(lines, line)
-		}
-		complete = complete && found && line.Stamp == entry.Stamp
-	}
-	return lines, complete
 }

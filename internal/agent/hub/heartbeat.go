@@ -70,7 +70,7 @@ func (c *Connection) beat(ctx context.Context, lasts time.Duration, report func(
 	if err != nil {
 		return err
 	}
-	lease, err := merge(ctx, c.leases, &coordinationv1.Lease{
+	lease, err := c.storeLease(ctx, &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:        v1alpha1.AgentName,
 			Annotations: map[string]string{protocol.AgentReportAnnotation: string(encoded)},
@@ -82,11 +82,22 @@ func (c *Connection) beat(ctx context.Context, lasts time.Duration, report func(
 			RenewTime:            new(metav1.NowMicro()),
 		},
 	})
-	if err == nil {
-		c.takeOrders(lease)
+	if err != nil {
+		return err
 	}
-	if err == nil && c.Beaten != nil {
+	if c.takeOrders(lease); c.Beaten != nil {
 		c.Beaten()
 	}
-	return err
+	return nil
+}
+
+// storeLease spares a new cluster's hub the patch that it would refuse.
+func (c *Connection) storeLease(ctx context.Context, lease *coordinationv1.Lease) (*coordinationv1.Lease, error) {
+	if c.leaseMissing {
+		c.leaseMissing = false
+		if created, err := c.leases.Create(ctx, lease, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+			return created, err
+		}
+	}
+	return patchOrCreate(ctx, c.leases, lease)
 }

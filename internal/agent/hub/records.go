@@ -10,7 +10,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
@@ -30,12 +29,13 @@ const (
 type Records struct {
 	connection *Connection
 	changed    func(bundles []string)
-	dirty      workqueue.TypedDelayingInterface[string]
 	synced     chan struct{}
+	// dirty holds the records whose status is to be written. It has a goroutine, and so lasts as long as Run.
+	dirty workqueue.TypedDelayingInterface[string]
 
 	mu      sync.Mutex
 	records map[string]*record
-	entries map[string]Entry // the union of all records, by bundle
+	entries map[string]*Entry // the union of all records, by bundle
 	reports map[string]v1alpha1.EntryStatus
 }
 
@@ -45,7 +45,6 @@ func (c *Connection) Records(changed func(bundles []string)) *Records {
 	return &Records{
 		connection: c,
 		changed:    changed,
-		dirty:      workqueue.NewTypedDelayingQueue[string](),
 		synced:     make(chan struct{}),
 		records:    map[string]*record{},
 		reports:    map[string]v1alpha1.EntryStatus{},
@@ -54,6 +53,11 @@ func (c *Connection) Records(changed func(bundles []string)) *Records {
 
 // Run watches and writes until ctx ends.
 func (r *Records) Run(ctx context.Context) error {
+	client, err := r.connection.recordClient()
+	if err != nil {
+		return err
+	}
+	r.dirty = workqueue.NewTypedDelayingQueue[string]()
 	var group sync.WaitGroup
 	defer group.Wait()
 	defer r.dirty.ShutDown()
@@ -61,12 +65,14 @@ func (r *Records) Run(ctx context.Context) error {
 
 	watching := &trouble{log: r.connection.log, step: "watch the records"}
 	changed := make(chan struct{}, 1)
-	watch, err := informer.New(r.connection.records, informer.Options{
-		Example: &unstructured.Unstructured{},
+	watch, err := informer.New(client, informer.Options{
+		Example: &rawRecord{},
 		Listing: r.doubtWrites,
 		Failed:  func(err error) { watching.note(ctx, err) },
 		Changed: func(event informer.Event) {
-			r.observe(event)
+			if !r.observe(event) {
+				return
+			}
 			select {
 			case changed <- struct{}{}:
 			default:
@@ -99,8 +105,10 @@ func (r *Records) Synced() <-chan struct{} { return r.synced }
 func (r *Records) Entry(bundle string) (Entry, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	entry, found := r.entries[bundle]
-	return entry, found
+	if entry := r.entries[bundle]; entry != nil {
+		return *entry, true
+	}
+	return Entry{}, false
 }
 
 // StoredLine returns the line on the hub that answers an entry, which an earlier process may have written.
@@ -108,10 +116,8 @@ func (r *Records) StoredLine(entry Entry) (v1alpha1.EntryStatus, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, record := range r.records {
-		for _, line := range record.lines {
-			if line.Bundle == entry.Bundle && line.Stamp == entry.Stamp {
-				return line, true
-			}
+		if line, found := record.line(entry.Bundle); found && line.Stamp == entry.Stamp {
+			return line, true
 		}
 	}
 	return v1alpha1.EntryStatus{}, false
@@ -143,31 +149,35 @@ func (r *Records) Report(line v1alpha1.EntryStatus) bool {
 	}
 	r.reports[line.Bundle] = line
 	for name, record := range r.records {
-		if slices.ContainsFunc(record.entries, func(entry Entry) bool { return entry.Bundle == line.Bundle }) {
+		if record.holds(line.Bundle) {
 			r.schedule(name)
 		}
 	}
 	return true
 }
 
-func (r *Records) observe(event informer.Event) {
+// observe takes in an event, and tells whether any entry may have changed.
+func (r *Records) observe(event informer.Event) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	object, ok := event.Object.(*unstructured.Unstructured)
+	name := event.Name.Name
+	raw, ok := event.Object.(*rawRecord)
 	if !ok || event.Deleted {
-		delete(r.records, event.Name.Name)
-		return
+		delete(r.records, name)
+		return true
 	}
-	next, err := readRecord(object)
+	last := r.records[name]
+	next, specChanged, err := readRecord(raw, last)
 	if err != nil {
 		r.connection.log.Error("ignoring a record", "cause", err)
-		return
+		return false
 	}
-	if last := r.records[object.GetName()]; last != nil && last.uid == next.uid && older(next.version, last.written) {
+	if last != nil && last.uid == next.uid && older(next.version, last.written) {
 		next.lines, next.written = last.lines, last.written
 	}
-	r.records[object.GetName()] = next
-	r.schedule(object.GetName())
+	r.records[name] = next
+	r.schedule(name)
+	return specChanged
 }
 
 // doubtWrites forgets the writes that the watch has not delivered, since a hub from a backup may lack them.
@@ -189,9 +199,10 @@ func older(version, than string) bool {
 // stamp counts.
 func (r *Records) unite() {
 	r.mu.Lock()
-	union := make(map[string]Entry, len(r.entries))
+	union := make(map[string]*Entry, len(r.entries))
 	for _, name := range slices.Sorted(maps.Keys(r.records)) {
-		for _, entry := range r.records[name].entries {
+		for i := range r.records[name].entries {
+			entry := &r.records[name].entries[i]
 			if rival, found := union[entry.Bundle]; !found || entry.Stamp > rival.Stamp {
 				union[entry.Bundle] = entry
 			}
@@ -205,7 +216,7 @@ func (r *Records) unite() {
 		}
 	}
 	for bundle, entry := range union {
-		if last, found := r.entries[bundle]; !found || !reflect.DeepEqual(last, entry) {
+		if last, found := r.entries[bundle]; !found || last != entry && !reflect.DeepEqual(last, entry) {
 			changed = append(changed, bundle)
 		}
 	}

@@ -8,20 +8,19 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/yaml"
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/agent/informer"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func recordEvent(t *testing.T, name, body string) informer.Event {
 	t.Helper()
-	object := &unstructured.Unstructured{}
-	if err := yaml.Unmarshal([]byte(body), &object.Object); err != nil {
-		t.Fatal(err)
-	}
+	object := &rawRecord{}
+	must.OK(t, yaml.Unmarshal([]byte(body), object))
 	object.SetName(name)
 	return informer.Event{Name: cache.ObjectName{Name: name}, Object: object}
 }
@@ -30,6 +29,7 @@ func recordEvent(t *testing.T, name, body string) informer.Event {
 func offlineRecords(t *testing.T, events ...informer.Event) (*Records, *[]string) {
 	var announced []string
 	records := (&Connection{log: slog.New(slog.DiscardHandler)}).Records(func(bundles []string) { announced = bundles })
+	records.dirty = workqueue.NewTypedDelayingQueue[string]()
 	t.Cleanup(records.dirty.ShutDown)
 	for _, event := range events {
 		records.observe(event)
@@ -77,6 +77,21 @@ func TestUnionTakesTheHigherStampAndAnnouncesOnlyChanges(t *testing.T) {
 	records.unite()
 	if diff := cmp.Diff([]string{"t/b", "t/c"}, *announced); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestOnlyAChangedSpecIsReadAgain(t *testing.T) {
+	const spec = "spec: {entries: [{bundle: t/a, stamp: 1}]}\n"
+	records, _ := offlineRecords(t, recordEvent(t, "r", spec))
+	if records.observe(recordEvent(t, "r", spec+"status: {entries: [{bundle: t/a, stamp: 1, state: Ready}]}")) {
+		t.Error("a new status counts as a change of entries")
+	}
+	entry, _ := records.Entry("t/a")
+	if line, _ := records.StoredLine(entry); line.State != v1alpha1.StateReady {
+		t.Errorf("the stored line is %+v", line)
+	}
+	if !records.observe(recordEvent(t, "r", strings.Replace(spec, "1", "2", 1))) {
+		t.Error("a new stamp goes unnoticed")
 	}
 }
 

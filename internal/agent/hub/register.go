@@ -113,8 +113,10 @@ func open(ctx context.Context, credential Credential, store Store, log *slog.Log
 	switch lease, err := connection.leases.Get(ctx, v1alpha1.AgentName, metav1.GetOptions{}); {
 	case err == nil:
 		connection.takeOrders(lease)
+	case apierrors.IsNotFound(err):
+		connection.leaseMissing = true
 	// Forbidden proves that the token is known. The role that goes with it may not have reached every API server yet.
-	case !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
+	case !apierrors.IsForbidden(err):
 		connection.Close()
 		return nil, unreachable(credential.APIServerURL, err)
 	}
@@ -170,7 +172,7 @@ func (r *registrar) exchange(ctx context.Context, access Credential, bootstrap *
 			return grant.Data, nil
 		}
 	}
-	if err := createRegistration(ctx, hub.objects, bootstrap.ClusterNamespace, name, spec); err != nil {
+	if err := hub.createRegistration(ctx, bootstrap.ClusterNamespace, name, spec); err != nil {
 		return nil, tokenTrouble(bootstrap, err)
 	}
 	for poll := range grantPolls {
@@ -190,7 +192,11 @@ func (r *registrar) exchange(ctx context.Context, access Credential, bootstrap *
 		bootstrap.ClusterNamespace, name)
 }
 
-func createRegistration(ctx context.Context, client dynamic.Interface, namespace, name string, spec v1alpha1.ClusterRegistrationSpec) error {
+func (c *Connection) createRegistration(ctx context.Context, namespace, name string, spec v1alpha1.ClusterRegistrationSpec) error {
+	client, err := dynamic.NewForConfigAndClient(c.config, c.client)
+	if err != nil {
+		return err
+	}
 	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&v1alpha1.ClusterRegistration{
 		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion().String(), Kind: "ClusterRegistration"},
 		ObjectMeta: metav1.ObjectMeta{Name: name, Finalizers: []string{v1alpha1.RegistrationFinalizer}},

@@ -27,13 +27,7 @@ type writer[T metav1.Object] interface {
 }
 
 // patchOrCreate merges object into the one of its name, in one request unless that is missing.
-func patchOrCreate[T metav1.Object](ctx context.Context, client writer[T], object T) error {
-	_, err := merge(ctx, client, object)
-	return err
-}
-
-// merge is [patchOrCreate] for a caller that needs the result.
-func merge[T metav1.Object](ctx context.Context, client writer[T], object T) (stored T, err error) {
+func patchOrCreate[T metav1.Object](ctx context.Context, client writer[T], object T) (stored T, err error) {
 	patch, err := json.Marshal(object)
 	if err != nil {
 		return stored, err

@@ -201,7 +201,7 @@ func (s SecretStore) Save(ctx context.Context, state State) error {
 		return err
 	}
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: StateSecret}, Data: map[string][]byte{stateKey: data}}
-	if err := patchOrCreate(ctx, s.Client.Secrets(s.Namespace), secret); err != nil {
+	if _, err := patchOrCreate(ctx, s.Client.Secrets(s.Namespace), secret); err != nil {
 		return fmt.Errorf("write the Secret %s/%s: %w", s.Namespace, StateSecret, err)
 	}
 	return nil

@@ -29,7 +29,7 @@ type recordStatus struct {
 // carries its stamp.
 func (c *Connection) storeStatus(ctx context.Context, next recordStatus) (metav1.PartialObjectMetadata, error) {
 	client := c.core.RESTClient()
-	next.APIVersion, next.Kind = v1alpha1.GroupVersion().String(), "ClusterRecord"
+	next.APIVersion, next.Kind = v1alpha1.GroupVersion().String(), recordKind
 	written, err := c.sendStatus(ctx, client.Put().SetHeader("Content-Type", runtime.ContentTypeJSON), next.Name, next)
 	if apierrors.IsConflict(err) {
 		return c.sendStatus(ctx, client.Patch(types.MergePatchType), next.Name, recordStatus{Status: next.Status})
@@ -43,7 +43,7 @@ func (c *Connection) sendStatus(ctx context.Context, request *rest.Request, name
 		return written, err
 	}
 	result := request.AbsPath("/apis", v1alpha1.GroupVersion().String()).Namespace(c.credential.Load().Namespace).
-		Resource("clusterrecords").Name(name).SubResource("status").SetHeader("Accept", protocol.AcceptMetadata).Body(body).Do(ctx)
+		Resource(recordResource).Name(name).SubResource("status").SetHeader("Accept", protocol.AcceptMetadata).Body(body).Do(ctx)
 	if err := result.Error(); err != nil {
 		return written, err
 	}

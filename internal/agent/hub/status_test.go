@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func TestAStatusIsStoredEvenIfItsRecordHasChanged(t *testing.T) {
@@ -25,9 +26,7 @@ func TestAStatusIsStoredEvenIfItsRecordHasChanged(t *testing.T) {
 	}))
 	defer server.Close()
 	connection, err := newConnection(Credential{APIServerURL: server.URL, Namespace: "home"}, nil, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	for version, want := range map[string]string{"current": http.MethodPut, "old": http.MethodPatch} {
 		var next recordStatus
 		next.Name, next.ResourceVersion, next.Status.Entries = "r", version, []v1alpha1.EntryStatus{{Bundle: "t/a"}}
