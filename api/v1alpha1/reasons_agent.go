@@ -26,6 +26,8 @@ const (
 	ReasonObjectsModified Reason = "ObjectsModified"
 	// ReasonWaitCopy means that the hub has yet to deliver one of the downstreamResources. If it lasts, see its log.
 	ReasonWaitCopy Reason = "WaitCopy"
+	// ReasonWaitCluster means that the cluster's own API server has failed a request. If it lasts, check that server.
+	ReasonWaitCluster Reason = "WaitCluster"
 	// ReasonCopyUnavailable means that one of the downstreamResources is missing on the hub, or not exportable.
 	ReasonCopyUnavailable Reason = "CopyUnavailable"
 )
