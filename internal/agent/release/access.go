@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"helm.sh/helm/v3/pkg/storage"
-	"helm.sh/helm/v3/pkg/storage/driver"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,6 +19,7 @@ import (
 	"k8s.io/client-go/transport"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/agent/outage"
 	"github.com/fleet/fleet/internal/bundle/render"
 )
 
@@ -65,11 +64,6 @@ func (a *access) as(ctx context.Context, account string) (*access, error) {
 		return nil, fmt.Errorf("read the ServiceAccount %s/%s: %w", namespace, name, err)
 	}
 	return a.cluster.access(ctx, "system:serviceaccount:"+namespace+":"+name)
-}
-
-func (a *access) storage(namespace string) *storage.Storage {
-	client := a.core.Secrets(namespace)
-	return storage.Init(partedSecrets{Secrets: driver.NewSecrets(client), client: client})
 }
 
 func (a *access) mapping(kind schema.GroupVersionKind) (*meta.RESTMapping, error) {
@@ -140,9 +134,9 @@ type actionTransport struct {
 }
 
 func (t actionTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	ctx := request.Context()
-	if ctx.Done() == nil || t.ctx.Err() != nil {
-		ctx = t.ctx
+	ctx := t.ctx
+	if own := request.Context(); own.Done() != nil && ctx.Err() == nil {
+		ctx = outage.Inherit(own, ctx)
 	}
 	request = request.Clone(ctx)
 	switch request.Method {

@@ -1,7 +1,6 @@
 package release
 
 import (
-	"fmt"
 	"sync"
 	"time"
 
@@ -12,6 +11,9 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/restmapper"
+
+	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/agent/outage"
 )
 
 // capabilitiesAge is how long a render may go on seeing the kinds that a cluster served. A release of ours that
@@ -40,7 +42,7 @@ func (a *apiCache) since(earliest time.Time) (*apis, error) {
 	if a.latest == nil || a.latest.asked.Before(earliest) {
 		fresh, err := discover(a.client)
 		if err != nil {
-			return nil, fmt.Errorf("discover the cluster's kinds: %w", err)
+			return nil, failf(v1alpha1.ReasonWaitCluster, "%s", outage.Message("discover its kinds: "+err.Error()))
 		}
 		a.latest = fresh
 	}

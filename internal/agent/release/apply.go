@@ -35,7 +35,7 @@ func (d *deployment) apply(ctx context.Context, next step, revisions history, re
 		return nil, err
 	}
 	d.forgetQuietly(revisions.excess(d.maxHistory()))
-	revision, err := d.runHelm(client, next, result, found)
+	revision, err := d.runHelm(client, next, revisions, result, found)
 	if len(definitions(result.Objects)) > 0 {
 		d.cluster.apis.invalidate()
 	}
@@ -121,7 +121,7 @@ func (a *access) objectsOf(ctx context.Context, revisions history) ([]kube.Resou
 	return lists, nil
 }
 
-func (d *deployment) runHelm(client *helmClient, next step, result *render.Result, found claims) (*helmrelease.Release, error) {
+func (d *deployment) runHelm(client *helmClient, next step, revisions history, result *render.Result, found claims) (*helmrelease.Release, error) {
 	config, err := client.configuration()
 	if err != nil {
 		return nil, err
@@ -142,13 +142,16 @@ func (d *deployment) runHelm(client *helmClient, next step, result *render.Resul
 	labels := ownerLabels(d.Owner, d.marks.agentNamespace)
 
 	if next == install {
+		stored := &installStorage{Driver: config.Releases.Driver, empty: len(revisions) == 0}
+		config.Releases.Driver = stored
 		helm := action.NewInstall(config)
 		helm.ReleaseName, helm.Namespace, helm.Labels, helm.PostRenderer = d.key.Name, d.key.Namespace, labels, finished(manifest)
 		helm.Wait, helm.WaitForJobs, helm.Timeout = wait, ptr.Deref(options.WaitForJobs, false), timeout
 		helm.Force, helm.TakeOwnership, helm.Replace = force, found.adopts, true
 		// Undoing an install deletes its objects, and those that exist may have been running before the first attempt.
 		helm.Atomic = ptr.Deref(options.Atomic, false) && len(found.existing) == 0
-		return helm.Run(chart, result.Values)
+		revision, err := helm.Run(chart, result.Values)
+		return revision, cmp.Or(err, stored.unrecorded)
 	}
 	helm := action.NewUpgrade(config)
 	helm.Namespace, helm.Labels, helm.PostRenderer = d.key.Namespace, labels, finished(manifest)

@@ -38,7 +38,7 @@ func (r *Request) CheckOptions() error {
 	if err != nil {
 		return violation("%v", err)
 	}
-	for _, source := range ValuesSources(r.Resolved) {
+	for _, source := range valuesSources(r.Resolved) {
 		if home := r.Key().Namespace; r.Bounds.confined() && source.Namespace != home {
 			return violation("helm.valuesFrom names the %s, but the bundle is confined to the namespace %s; keep the values there", source, home)
 		}

@@ -1,10 +1,8 @@
 package release
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"helm.sh/helm/v3/pkg/kube"
 	helmrelease "helm.sh/helm/v3/pkg/release"
@@ -167,7 +165,7 @@ func (d *deployment) readOther(ctx context.Context, key Key) (otherRelease, erro
 		other.yields = revisions.inEffect()
 	case (other.claim == Held || other.claim == Changing) && revisions.last().Info.Status == helmrelease.StatusDeployed:
 		lists, err := d.agent.objectsOf(ctx, revisions.inEffect())
-		other.objects, other.yields = new(objectsIn(slices.Concat(lists...))), revisions[:len(revisions)-1]
+		other.objects, other.yields = new(objectsIn(slices.Concat(lists...))), revisions.replaced()
 		return other, err
 	}
 	return other, err
@@ -177,7 +175,7 @@ func (d *deployment) readOther(ctx context.Context, key Key) (otherRelease, erro
 // outside it. One that was passed on, or asks to be kept, goes on naming that release.
 func (o otherRelease) holderOf(info *resource.Info, taker Owner) holder {
 	switch {
-	case o.objects == nil || o.objects.ids[idOf(info)]:
+	case o.objects == nil || o.objects.has(info):
 		return o.holder
 	case o.owner.Namespace == taker.Namespace:
 		return holder{release: o.release, owner: o.owner, claim: Yielded}
@@ -206,27 +204,4 @@ func (d *deployment) locateAll(result *render.Result) (kube.ResourceList, error)
 func unknownKind(kind schema.GroupVersionKind, name string) error {
 	return failf(v1alpha1.ReasonUnknownKind, "%s %s: the cluster has no kind %s in %s; install its CustomResourceDefinition, or correct the apiVersion",
 		kind.Kind, name, kind.Kind, kind.GroupVersion())
-}
-
-// protected tells whether an object is the agent's own: its namespace, or its state, trust rules, workload or release
-// in that namespace.
-func protected(kind schema.GroupKind, namespace, name, agentNamespace string) bool {
-	if kind == (schema.GroupKind{Kind: "Namespace"}) {
-		return name == agentNamespace
-	}
-	name = strings.TrimPrefix(name, "sh.helm.release.v1.")
-	suffix, named := strings.CutPrefix(name, v1alpha1.AgentName)
-	return namespace == agentNamespace && named && (suffix == "" || suffix[0] == '-' || suffix[0] == '.')
-}
-
-// guard refuses a render that would write one of the agent's own objects.
-func guard(result *render.Result, key Key, agentNamespace string) error {
-	for _, object := range slices.Concat(result.CRDs, result.Hooks, result.Objects) {
-		namespace := cmp.Or(object.GetNamespace(), key.Namespace)
-		if protected(object.GroupVersionKind().GroupKind(), namespace, object.GetName(), agentNamespace) {
-			return failf(v1alpha1.ReasonProtectedObject, "%s: %s %s is reserved for the agent in %s; rename it, or take it out of the bundle",
-				object.File, object.GetKind(), object.GetName(), agentNamespace)
-		}
-	}
-	return nil
 }

@@ -28,8 +28,15 @@ const (
 	copiedForAnnotation = "fleet.cattle.io/copied-for"
 )
 
+func copiedKinds() []string { return []string{"Secret", "ConfigMap"} }
+
+// resourceOf is for one of the [copiedKinds].
+func resourceOf(kind string) schema.GroupVersionResource {
+	return corev1.SchemeGroupVersion.WithResource(strings.ToLower(kind) + "s")
+}
+
 func (a *access) copies(kind, namespace string) dynamic.ResourceInterface {
-	return a.objects.Resource(corev1.SchemeGroupVersion.WithResource(strings.ToLower(kind) + "s")).Namespace(namespace)
+	return a.objects.Resource(resourceOf(kind)).Namespace(namespace)
 }
 
 func usersOf(object metav1.Object) []string {
@@ -56,6 +63,7 @@ func (d *deployment) writeCopies(ctx context.Context) error {
 		if protected(schema.GroupKind{Kind: wanted.Kind}, d.key.Namespace, wanted.Name, d.marks.agentNamespace) {
 			return failf(v1alpha1.ReasonProtectedObject, "%s is reserved for the agent; give it another name", name)
 		}
+		d.cluster.copyUsers.add(d.key)
 		raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 		err := retry.OnError(retry.DefaultRetry, raced, func() error { return d.writeCopy(ctx, wanted, name) })
 		if err != nil {
@@ -121,7 +129,12 @@ func filled(object *unstructured.Unstructured, from protocol.Copy, user string) 
 
 // dropCopies gives up a release's copies but for those that it keeps, and deletes each that no other release uses.
 func (a *access) dropCopies(ctx context.Context, deployer *access, key Key, kept []protocol.Copy) error {
-	for _, kind := range []string{"Secret", "ConfigMap"} {
+	if user, err := a.cluster.copyUsers.include(ctx, key); err != nil {
+		return fmt.Errorf("list the copies of downstreamResources: %w", err)
+	} else if !user {
+		return nil
+	}
+	for _, kind := range copiedKinds() {
 		err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 			list, err := a.copies(kind, key.Namespace).List(ctx, metav1.ListOptions{LabelSelector: copiedFromLabel})
 			for i := 0; err == nil && i < len(list.Items); i++ {

@@ -2,6 +2,7 @@ package release
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -141,6 +142,9 @@ func (d *deployment) awaitKinds(ctx context.Context, kinds []schema.GroupVersion
 			}
 			return err == nil, err
 		})
+		if failure, ok := errors.AsType[*Error](err); ok {
+			return failure
+		}
 		if err != nil {
 			return failf(v1alpha1.ReasonUnknownKind, "the cluster does not serve %s in %s within %s of its definition: %v; "+
 				"see the conditions of that CustomResourceDefinition", kind.Kind, kind.GroupVersion(), establishTimeout, err)

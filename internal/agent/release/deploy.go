@@ -3,9 +3,6 @@ package release
 import (
 	"cmp"
 	"context"
-	"errors"
-	"strings"
-	"time"
 
 	helmrelease "helm.sh/helm/v3/pkg/release"
 	"k8s.io/utils/ptr"
@@ -184,49 +181,6 @@ func (d *deployment) open(ctx context.Context) (revisions history, err error) {
 		return revisions, nil
 	}
 	return revisions, releaseConflict(d.holderOf(d.key, revisions), d.Owner)
-}
-
-// renderWithCRDs renders again if the chart's crds/ added a kind, because Helm lets templates see those kinds.
-func (d *deployment) renderWithCRDs(ctx context.Context, request render.Request, revisions history) (*render.Result, error) {
-	result, err := d.render(ctx, request)
-	if err != nil || len(result.CRDs) == 0 {
-		return result, err
-	}
-	if err := d.begin(revisions); err != nil {
-		return nil, err
-	}
-	if gained, err := d.applyChartCRDs(ctx, result.CRDs); err != nil || !gained {
-		return result, err
-	}
-	return d.render(ctx, request)
-}
-
-func (d *deployment) render(ctx context.Context, request render.Request) (*render.Result, error) {
-	served, err := d.cluster.apis.since(time.Now().Add(-capabilitiesAge))
-	if err != nil {
-		return nil, err
-	}
-	request.Capabilities = served.capabilities
-	result, err := d.cluster.options.Renderer.Render(ctx, request)
-	if err != nil {
-		return nil, renderFailure(err)
-	}
-	return result, cmp.Or(guard(result, d.key, d.marks.agentNamespace), d.confine(result))
-}
-
-func renderFailure(err error) error {
-	if refused, ok := errors.AsType[*Error](err); ok {
-		return refused
-	}
-	if finding, isFinding := errors.AsType[bundle.Finding](err); finding.Reason == v1alpha1.ReasonDecryptionFailed {
-		return failf(finding.Reason, "%v", err)
-	} else if isFinding {
-		failure := failf(v1alpha1.ReasonRenderFailed, "%v", err)
-		// A limit may be met only while the node is busy, and a name may resolve later.
-		failure.Permanent = finding.Reason != bundle.ReasonLimitExceeded && !strings.Contains(finding.Message, "getHostByName")
-		return failure
-	}
-	return failf(v1alpha1.ReasonRenderFailed, "render the bundle: %v; check the agent, and the permissions of the bundle's service account", err)
 }
 
 // outcome describes a deployed revision. written is nil if this call did not make it.

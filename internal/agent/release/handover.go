@@ -6,17 +6,6 @@ import (
 	"helm.sh/helm/v3/pkg/kube"
 )
 
-// Objects names some of the cluster's objects.
-type Objects struct{ ids map[objectID]bool }
-
-func objectsIn(list kube.ResourceList) Objects {
-	objects := Objects{ids: make(map[objectID]bool, len(list))}
-	for _, info := range list {
-		objects.ids[idOf(info)] = true
-	}
-	return objects
-}
-
 // Handover lets objects pass between bundles that both stay, as when a directory in git moves from one to the other.
 type Handover interface {
 	// Want is told the release's objects, before any is claimed.
@@ -33,7 +22,7 @@ func (d *deployment) passOn(dropped kube.ResourceList) (kube.ResourceList, error
 	wanted, err := d.Handover.Wanted()
 	var passed kube.ResourceList
 	for _, info := range dropped {
-		if slices.ContainsFunc(wanted, func(objects Objects) bool { return objects.ids[idOf(info)] }) {
+		if slices.ContainsFunc(wanted, func(objects Objects) bool { return objects.has(info) }) {
 			passed = append(passed, info)
 		}
 	}

@@ -1,15 +1,11 @@
 package release
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	helmrelease "helm.sh/helm/v3/pkg/release"
-	"helm.sh/helm/v3/pkg/releaseutil"
-	"helm.sh/helm/v3/pkg/storage/driver"
 )
 
 // The annotations on a release's chart. The first four are Rancher Fleet's.
@@ -68,16 +64,6 @@ func (m marks) annotations() map[string]string {
 // history is the stored revisions of one release, oldest first.
 type history []*helmrelease.Release
 
-func (a *access) history(key Key) (history, error) {
-	revisions, err := a.storage(key.Namespace).History(key.Name)
-	if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) {
-		return nil, fmt.Errorf("read the release %s: %w", key, err)
-	}
-	revisions = slices.DeleteFunc(revisions, func(revision *helmrelease.Release) bool { return revision.Info == nil })
-	releaseutil.SortByRevision(revisions)
-	return revisions, nil
-}
-
 func (h history) last() *helmrelease.Release { return h[len(h)-1] }
 
 // owner returns the Bundle that the last revision names, if the agent in that namespace made it.
@@ -102,6 +88,9 @@ func (h history) inEffect() history {
 	}
 	return h
 }
+
+// replaced returns the revisions that were in effect before the last one, and so wrote what that has dropped.
+func (h history) replaced() history { return h[:len(h)-1].inEffect() }
 
 // unfinished tells whether a revision's action has not ended. Helm refuses to go on from there.
 func unfinished(revision *helmrelease.Release) bool {

@@ -1,7 +1,6 @@
 package release
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 
@@ -115,14 +114,18 @@ type revision struct {
 	status helmrelease.Status
 }
 
+// revisionOf reads the labels of one of Helm's Secrets.
 func revisionOf(item any) revision {
-	secret, _ := item.(*metav1.PartialObjectMetadata)
-	secret = cmp.Or(secret, &metav1.PartialObjectMetadata{})
-	number, _ := strconv.Atoi(secret.Labels["version"])
+	secret, ok := item.(metav1.Object)
+	if !ok {
+		return revision{}
+	}
+	labels := secret.GetLabels()
+	number, _ := strconv.Atoi(labels["version"])
 	return revision{
-		key:    Key{Namespace: secret.Namespace, Name: secret.Labels["name"]},
+		key:    Key{Namespace: secret.GetNamespace(), Name: labels["name"]},
 		number: number,
-		status: helmrelease.Status(secret.Labels["status"]),
-		owner:  Owner{Namespace: secret.Labels[bundleNamespaceLabel], Name: secret.Labels[bundleNameLabel]},
+		status: helmrelease.Status(labels["status"]),
+		owner:  Owner{Namespace: labels[bundleNamespaceLabel], Name: labels[bundleNameLabel]},
 	}
 }

@@ -66,14 +66,24 @@ func markAsOwned(object metav1.Object, key Key) {
 		map[string]string{releaseNamespaceAnnotation: key.Namespace, releaseNameAnnotation: key.Name}))
 }
 
+// Objects names some of the cluster's objects.
+type Objects struct{ ids map[objectID]bool }
+
+func objectsIn(list kube.ResourceList) Objects {
+	objects := Objects{ids: make(map[objectID]bool, len(list))}
+	for _, info := range list {
+		objects.ids[idOf(info)] = true
+	}
+	return objects
+}
+
+func (o Objects) has(info *resource.Info) bool { return o.ids[idOf(info)] }
+
 // split parts list into the objects that other holds too, and the rest.
 func split(list, other kube.ResourceList) (shared, rest kube.ResourceList) {
-	inOther := make(map[objectID]bool, len(other))
-	for _, info := range other {
-		inOther[idOf(info)] = true
-	}
+	inOther := objectsIn(other)
 	for _, info := range list {
-		if inOther[idOf(info)] {
+		if inOther.has(info) {
 			shared = append(shared, info)
 		} else {
 			rest = append(rest, info)

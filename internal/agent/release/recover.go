@@ -8,7 +8,6 @@ import (
 
 	helmrelease "helm.sh/helm/v3/pkg/release"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 )
 
 // interruptedWhile starts the description of a revision that failed by being cut short.
@@ -67,22 +66,17 @@ func (a *access) markInterrupted(revision *helmrelease.Release) error {
 // mendedHistory returns a release's history, and deletes each of its Secrets that is labelled as the owner's but cannot
 // be decoded. Helm overlooks such a Secret, and then fails for ever to store a revision under its name.
 func (a *access) mendedHistory(ctx context.Context, key Key, owner Owner) (history, error) {
-	secrets := a.cluster.secrets.Namespace(key.Namespace)
-	selector := with(ownerLabels(owner, a.cluster.options.AgentNamespace), map[string]string{"owner": "helm", "name": key.Name})
-	stored, err := secrets.List(ctx, metav1.ListOptions{LabelSelector: labels.FormatLabels(selector)})
-	if err != nil {
-		return nil, fmt.Errorf("read the release %s: %w", key, err)
-	}
-	revisions, err := a.history(key)
+	revisions, stored, err := a.historyWithSecrets(key)
 	if err != nil {
 		return nil, err
 	}
-	for _, secret := range stored.Items {
+	for _, secret := range stored {
 		number := revisionOf(&secret).number
-		if slices.ContainsFunc(revisions, func(revision *helmrelease.Release) bool { return revision.Version == number }) {
+		if !includes(secret.Labels, ownerLabels(owner, a.cluster.options.AgentNamespace)) ||
+			slices.ContainsFunc(revisions, func(revision *helmrelease.Release) bool { return revision.Version == number }) {
 			continue
 		}
-		err := secrets.Delete(ctx, secret.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &secret.ResourceVersion}})
+		err := a.core.Secrets(key.Namespace).Delete(ctx, secret.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &secret.ResourceVersion}})
 		if ignoreNotFound(err) != nil {
 			return nil, fmt.Errorf("delete the unreadable Secret %s/%s: %w", key.Namespace, secret.Name, err)
 		}

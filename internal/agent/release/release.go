@@ -96,7 +96,10 @@ type Cluster struct {
 	client  *http.Client
 	apis    *apiCache
 	// secrets reads the metadata of Secrets, as the agent.
-	secrets metadata.Getter
+	secrets   metadata.Getter
+	copyUsers *copyUsers
+	// rendering is held by the render that others queue behind.
+	rendering chan struct{}
 
 	mu   sync.Mutex
 	busy map[Key]chan struct{} // closed when the action on that release ends
@@ -127,7 +130,8 @@ func Connect(config *rest.Config, options Options) (*Cluster, error) {
 	}
 	return &Cluster{
 		options: options, config: config, client: client, apis: &apiCache{client: kinds}, busy: map[Key]chan struct{}{},
-		secrets: partial.Resource(corev1.SchemeGroupVersion.WithResource("secrets")),
+		secrets:   partial.Resource(corev1.SchemeGroupVersion.WithResource("secrets")),
+		copyUsers: &copyUsers{client: partial, releases: map[Key]bool{}}, rendering: make(chan struct{}, 1),
 	}, nil
 }
 

@@ -3,14 +3,12 @@ package release
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"helm.sh/helm/v3/pkg/action"
 	"helm.sh/helm/v3/pkg/kube"
 	helmrelease "helm.sh/helm/v3/pkg/release"
-	"helm.sh/helm/v3/pkg/storage/driver"
 
 	"github.com/fleet/fleet/api/v1alpha1"
 )
@@ -27,6 +25,8 @@ type Removal struct {
 	Restrictions *v1alpha1.Restrictions
 	// Replaced says that the Bundle lives on in another release, so its namespace stays.
 	Replaced bool
+	// Waiting, if set, is told when Helm starts to wait for a hook.
+	Waiting func(what string)
 }
 
 type removal struct {
@@ -78,6 +78,7 @@ func (r *removal) run(ctx context.Context) error {
 		if err := r.agent.dropCopies(ctx, r.agent, r.Key, nil); err != nil {
 			return err
 		}
+		r.agent.cluster.copyUsers.forget(r.Key)
 		if (r.DeleteNamespace || stored.deleteNamespace) && !r.Replaced && !r.stray {
 			if err := r.deleteNamespace(ctx); err != nil {
 				return err
@@ -94,6 +95,7 @@ func (r *removal) run(ctx context.Context) error {
 
 func (r *removal) uninstall(ctx context.Context, revisions history) error {
 	client := r.deployer.helmClient(ctx, r.Key)
+	client.waiting = r.Waiting
 	inEffect, err := r.deployer.objectsOf(ctx, revisions.inEffect())
 	if err != nil {
 		return err
@@ -133,15 +135,4 @@ func (r *removal) passedOn(objects kube.ResourceList) (bool, error) {
 		}
 	}
 	return false, nil
-}
-
-// forget deletes stored revisions, oldest first, so that the one which names the owner goes last.
-func (a *access) forget(revisions history) error {
-	for _, revision := range revisions {
-		_, err := a.storage(revision.Namespace).Delete(revision.Name, revision.Version)
-		if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) && ignoreNotFound(err) != nil {
-			return fmt.Errorf("delete revision %d: %w", revision.Version, err)
-		}
-	}
-	return nil
 }

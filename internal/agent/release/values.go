@@ -3,13 +3,10 @@ package release
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,7 +38,7 @@ func (s ValuesSource) String() string { return s.Kind() + " " + s.Namespace + "/
 // Watched lists the objects in the cluster that the release is made from: the sources of valuesFrom, and the copies.
 // It names no keys.
 func (r *Request) Watched() []ValuesSource {
-	sources := ValuesSources(r.Resolved)
+	sources := valuesSources(r.Resolved)
 	for i := range sources {
 		sources[i].Key = ""
 	}
@@ -51,8 +48,8 @@ func (r *Request) Watched() []ValuesSource {
 	return sources
 }
 
-// ValuesSources lists what a release's valuesFrom reads, in the order of merging.
-func ValuesSources(resolved *bundle.Resolved) []ValuesSource {
+// valuesSources lists what a release's valuesFrom reads, in the order of merging.
+func valuesSources(resolved *bundle.Resolved) []ValuesSource {
 	var sources []ValuesSource
 	add := func(ref *v1alpha1.KeyRef, secret bool) {
 		if ref == nil {
@@ -77,7 +74,7 @@ func ValuesSources(resolved *bundle.Resolved) []ValuesSource {
 // readValues reads valuesFrom as the deployer, and learns which values are secret.
 func (d *deployment) readValues(ctx context.Context) ([]map[string]any, error) {
 	var documents []map[string]any
-	for _, source := range ValuesSources(d.Resolved) {
+	for _, source := range valuesSources(d.Resolved) {
 		if protected(schema.GroupKind{Kind: source.Kind()}, source.Namespace, source.Name, d.marks.agentNamespace) {
 			return nil, failf(v1alpha1.ReasonProtectedObject, "helm.valuesFrom: the %s is reserved for the agent; name another", source)
 		}
@@ -147,70 +144,4 @@ func (a *access) readData(ctx context.Context, source ValuesSource) (map[string]
 		return map[string][]byte{source.Key: []byte(text)}, nil
 	}
 	return configMap.BinaryData, nil
-}
-
-const (
-	redacted = "[hidden]"
-	// shortSecret is the length below which a value is hidden only where it is a whole word. Hiding every "a" would
-	// garble a message, and show by the gaps what was hidden.
-	shortSecret = 4
-)
-
-// Secrets holds the values that came from Secrets, in the forms in which templates and servers repeat them.
-type Secrets struct{ forms []string }
-
-func (s *Secrets) learn(value any) {
-	switch value := value.(type) {
-	case nil, bool:
-	case map[string]any:
-		for _, item := range value {
-			s.learn(item)
-		}
-	case []any:
-		for _, item := range value {
-			s.learn(item)
-		}
-	case float64:
-		s.learn(strconv.FormatFloat(value, 'f', -1, 64))
-		s.learn(fmt.Sprint(value))
-	default:
-		text := fmt.Sprint(value)
-		quoted := strconv.Quote(text)
-		s.forms = append(s.forms, text, quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(text)))
-		for line := range strings.Lines(text) {
-			s.forms = append(s.forms, strings.TrimSpace(line))
-		}
-	}
-}
-
-// Redact returns message with every secret value hidden.
-func (s Secrets) Redact(message string) string {
-	hidden := make([]bool, len(message))
-	for _, form := range s.forms {
-		for from := 0; form != ""; from++ {
-			at := strings.Index(message[from:], form)
-			if at < 0 {
-				break
-			}
-			if from += at; len(form) >= shortSecret || wholeWord(message, from, from+len(form)) {
-				copy(hidden[from:], slices.Repeat([]bool{true}, len(form)))
-			}
-		}
-	}
-	var out strings.Builder
-	for i := range len(message) {
-		if !hidden[i] {
-			out.WriteByte(message[i])
-		} else if i == 0 || !hidden[i-1] {
-			out.WriteString(redacted)
-		}
-	}
-	return out.String()
-}
-
-func wholeWord(text string, start, end int) bool {
-	inWord := func(i int) bool {
-		return i >= 0 && i < len(text) && (unicode.IsLetter(rune(text[i])) || unicode.IsDigit(rune(text[i])))
-	}
-	return !inWord(start-1) && !inWord(end)
 }
