@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/bundle/render"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 // inherit stores a release of one ConfigMap, marked as Rancher Fleet's agent in agentNamespace marks its own. The
@@ -24,8 +25,8 @@ func (s *site) inherit(name, agentNamespace, scope, data string) {
 			"objectset.rio.cattle.io/hash: '" + render.SetHash(id) + "'}, annotations: {" + annotations + "objectset.rio.cattle.io/id: " + id + "}}\n")
 	}
 	s.apply(object("app.kubernetes.io/managed-by: Helm, ", "meta.helm.sh/release-name: "+name+", meta.helm.sh/release-namespace: $NS, "))
-	secrets := mustSucceed(corev1client.NewForConfig(cluster.Config())).Secrets(s.ns)
-	s.must(storage.Init(driver.NewSecrets(secrets)).Create(&helmrelease.Release{
+	secrets := must.Get(corev1client.NewForConfig(cluster.Config())).Secrets(s.ns)
+	must.OK(s, storage.Init(driver.NewSecrets(secrets)).Create(&helmrelease.Release{
 		Name: name, Namespace: s.ns, Version: 1, Manifest: object("", ""), Info: &helmrelease.Info{Status: helmrelease.StatusDeployed},
 		Chart: &helmchart.Chart{Metadata: &helmchart.Metadata{APIVersion: "v2", Name: "shop", Version: "1.2.3+git-abc", Annotations: map[string]string{
 			"fleet.cattle.io/bundle-id": name, "fleet.cattle.io/agent-namespace": s.expand(agentNamespace),
@@ -96,6 +97,6 @@ func TestTheAgentDoesNotStartBesideRancherFleets(t *testing.T) {
 	if writes := s.takeWrites(); len(writes) > 0 {
 		t.Errorf("the agent wrote %v", writes)
 	}
-	s.must(admin.Delete(t.Context(), s.get("Pod", "$NS-system/theirs"), client.GracePeriodSeconds(0)))
+	must.OK(s, admin.Delete(t.Context(), s.get("Pod", "$NS-system/theirs"), client.GracePeriodSeconds(0)))
 	s.registration(nil)
 }

@@ -6,6 +6,7 @@
 //   - readiness: the health of objects
 //   - drift: which fields of an object someone has changed
 //   - informer: the watches that these share
+//   - outage: whether a failure is the API server's
 package agent
 
 import (
@@ -27,6 +28,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/agent/hub"
+	"github.com/fleet/fleet/internal/agent/outage"
 	"github.com/fleet/fleet/internal/agent/release"
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/bundle/render"
@@ -75,6 +77,8 @@ type Agent struct {
 	ledger   ledger
 	keepers  *keepers
 	upgrader *upgrader
+	// recalls bounds the reads of what the cluster stores, which all bundles begin with at the same time.
+	recalls turns
 
 	instruments instruments
 
@@ -101,7 +105,7 @@ func New(config *rest.Config, options Options) (*Agent, error) {
 	options.Concurrency = cmp.Or(options.Concurrency, DefaultConcurrency)
 	options.Log = cmp.Or(options.Log, slog.Default())
 
-	a := &Agent{options: options, instruments: newInstruments(options.Metrics)}
+	a := &Agent{options: options, recalls: make(turns, options.Concurrency), instruments: newInstruments(options.Metrics)}
 	a.options.Puller = options.Puller.WithObserver(a.instruments.pulled)
 	if err := a.connect(config); err != nil {
 		return nil, err
@@ -121,6 +125,7 @@ func (a *Agent) connect(config *rest.Config) error {
 	config = rest.CopyConfig(config)
 	// A watch on a deprecated kind would log a warning each time it is renewed.
 	config.WarningHandlerWithContext = rest.NoWarnings{}
+	config.Wrap(outage.Watch)
 	var errs [5]error
 	a.core, errs[0] = corev1client.NewForConfig(config)
 	a.objects, errs[1] = dynamic.NewForConfig(config)
@@ -177,4 +182,19 @@ func (a *Agent) failInterrupted(ctx context.Context) {
 		}
 		return err == nil, nil
 	})
+}
+
+// logOnce returns a function, for one goroutine, that logs an error unless it repeats the last.
+func (a *Agent) logOnce(message string) func(error) {
+	var last string
+	return func(err error) {
+		if err.Error() != last {
+			last = err.Error()
+			a.options.Log.Warn(message, "cause", err)
+		}
+	}
+}
+
+func (a *Agent) store() hub.Store {
+	return hub.SecretStore{Client: a.core, Namespace: a.options.Namespace, Strict: a.options.Strict}
 }

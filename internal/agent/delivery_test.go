@@ -17,6 +17,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/agent"
 	"github.com/fleet/fleet/internal/protocol"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 // front serves the site's registry under another address, over TLS and behind a password.
@@ -46,7 +47,7 @@ func (s *site) newFront(password string) *front {
 func (s *site) deliver(access protocol.RegistryAccess) {
 	s.Helper()
 	s.apply(fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: $NS-hub, labels: {%s: "true"}}, stringData: {%s: %q}}`,
-		protocol.RegistryAccessSecret, protocol.DeliveryLabel, protocol.RegistryAccessKey, mustSucceed(json.Marshal(access))))
+		protocol.RegistryAccessSecret, protocol.DeliveryLabel, protocol.RegistryAccessKey, must.Get(json.Marshal(access))))
 }
 
 // deployFrom writes an entry that names the artifact at another host.
@@ -110,7 +111,7 @@ func TestAStrictAgentNeedsMoreThanTheBuilderAndTakesNoRegistrySetting(t *testing
 	s.options.Strict, s.options.TrustFile = true, filepath.Join(t.TempDir(), "trust.yaml")
 	setThreshold := func(threshold int) {
 		rules := fmt.Sprintf("rules: [{threshold: %d, signers: [{key: %q}, {key: %q}]}]", threshold, trusted.PublicKey(), stranger.PublicKey())
-		s.must(os.WriteFile(s.options.TrustFile, []byte(rules), 0o600))
+		must.OK(s, os.WriteFile(s.options.TrustFile, []byte(rules), 0o600))
 	}
 	setThreshold(1)
 	mirror := s.newFront("")

@@ -17,7 +17,7 @@ import (
 
 // deploy takes a live entry from its artifact to a release whose objects are being watched.
 func (w *worker) deploy(ctx, current context.Context, entry hub.Entry) *setback {
-	endTurn, err := w.session.takeSlot(current)
+	endTurn, err := w.session.deploys.take(current)
 	if err != nil {
 		return setbackOf(err)
 	}

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -27,7 +28,7 @@ func (s *site) patch(kind, name, patch string) {
 	if patch[0] == '[' {
 		form = types.JSONPatchType
 	}
-	s.must(admin.Patch(s.Context(), s.get(kind, name), client.RawPatch(form, []byte(patch)), client.FieldOwner("someone")))
+	must.OK(s, admin.Patch(s.Context(), s.get(kind, name), client.RawPatch(form, []byte(patch)), client.FieldOwner("someone")))
 }
 
 func (s *site) awaitData(name, want string) {
@@ -87,19 +88,19 @@ func TestDriftIsReportedByFieldAndCorrectedWithoutARevision(t *testing.T) {
 	s.await(entry, "Ready")
 	s.patch("Secret", "login", `{"stringData":{"password":"swordfish"}}`)
 	s.patch("ConfigMap", "a", `{"data":{"v":"two","w":null,"theirs":"kept"}}`)
-	s.must(admin.Delete(t.Context(), s.get("ConfigMap", "gone")))
+	must.OK(s, admin.Delete(t.Context(), s.get("ConfigMap", "gone")))
 	s.patch("PodTemplate", "web", `[{"op":"remove","path":"`+container+`/env/1"},{"op":"replace","path":"`+container+`/args","value":["z","x"]},
 {"op":"replace","path":"`+container+`/image","value":"other"}]`)
 	s.patch("$NS.example.com/v1 Widget", "one", `{"spec":{"size":9}}`)
 	line := s.wantTroubled(entry, "Modified", "login: was changed at /data/password", "a: was changed at /data/v, /data/w", "gone: is missing",
 		"web: was changed at "+container+"/args, "+container+"/env, "+container+"/image", "one: was changed at /spec/size")
-	s.must(contains(line.Message, "5 objects differ", "correctDrift"))
+	must.OK(s, contains(line.Message, "5 objects differ", "correctDrift"))
 
 	entry = s.deploy("app", raw("correctDrift: {enabled: true}", objects...))
 	s.await(entry, "Ready")
 	s.wantData("a", "[theirs:kept v:one w:one]")
 	s.wantData("gone", "[v:one]")
-	s.must(contains(fmt.Sprint(s.get("PodTemplate", "web"), s.get("Secret", "login"), s.get("$NS.example.com/v1 Widget", "one")),
+	must.OK(s, contains(fmt.Sprint(s.get("PodTemplate", "web"), s.get("Secret", "login"), s.get("$NS.example.com/v1 Widget", "one")),
 		"args:[x z]", "name:B", "web:one", "aHVudGVyMjI=", "size:1"))
 	s.patch("ConfigMap", "gone", `{"metadata":{"labels":null},"data":{"v":"two"}}`)
 	s.awaitData("gone", "[v:one]")
@@ -129,11 +130,11 @@ func (s *site) mutate() {
 	}))
 	s.Cleanup(server.Close)
 	ca, err := certutil.EncodeCertificates(server.Certificate())
-	s.must(err)
+	must.OK(s, err)
 	s.apply(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: $NS}, webhooks: [{
   name: mutate.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {url: %q, caBundle: %s},
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}},
-  rules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE]}]}]}`, server.URL, mustSucceed(json.Marshal(ca))))
+  rules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE]}]}]}`, server.URL, must.Get(json.Marshal(ca))))
 	s.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: probe, namespace: $NS}, data: {v: one}}")
 	wait.For(s, "the webhook", func() error {
 		s.patch("ConfigMap", "probe", `{"data":{"v":"two"}}`)
@@ -196,7 +197,7 @@ func TestComparePatchesHideFieldsFromReportAndRepair(t *testing.T) {
 	objects := []string{configMap("a", "o: one, p: one, v: one"), configMap("b", "o: one"), configMap("optional", "")}
 	entry := s.deploy("app", raw(patches, objects...))
 	s.await(entry, "Ready")
-	s.must(admin.Delete(t.Context(), s.get("ConfigMap", "optional")))
+	must.OK(s, admin.Delete(t.Context(), s.get("ConfigMap", "optional")))
 	s.patch("ConfigMap", "a", `{"data":{"o":"two","p":"two","v":"two"}}`)
 	s.patch("ConfigMap", "b", `{"data":{"o":"two"}}`)
 	s.wantTroubled(entry, "Modified", "a: was changed at /data/v", "b: was changed at /data/o")
@@ -247,9 +248,9 @@ func BenchmarkDriftIsReported(b *testing.B) {
 	var all []time.Duration
 	for b.Loop() {
 		s.await(entry, "Ready")
-		records, err := mustSucceed(client.NewWithWatch(cluster.Config(), client.Options{Scheme: admin.Scheme()})).
+		records, err := must.Get(client.NewWithWatch(cluster.Config(), client.Options{Scheme: admin.Scheme()})).
 			Watch(b.Context(), &v1alpha1.ClusterRecordList{}, client.InNamespace(s.ns+"-hub"))
-		s.must(err)
+		must.OK(s, err)
 		start := time.Now()
 		s.patch("ConfigMap", "c50", `{"data":{"v":"two"}}`)
 		for event := range records.ResultChan() {
@@ -278,7 +279,7 @@ func TestDriftIsCorrectedWithHubAndRegistryAway(t *testing.T) {
 	s.patch("ConfigMap", "a", `{"data":{"v":"two"}}`)
 	s.start().awaitLog("cannot connect to the hub")
 	s.awaitData("a", "[v:one]")
-	s.must(admin.Delete(t.Context(), s.get("ConfigMap", "a")))
+	must.OK(s, admin.Delete(t.Context(), s.get("ConfigMap", "a")))
 	s.awaitData("a", "[v:one]")
 
 	s.patch("ConfigMap", "b", `{"data":{"v":"two"}}`)
@@ -341,7 +342,7 @@ func TestExpiredJobIsNeitherMissingNorRunAgain(t *testing.T) {
 	expire := func(entry v1alpha1.Entry, condition string) {
 		s.await(entry, "NotReady")
 		s.endJob("once", condition)
-		s.must(admin.Delete(t.Context(), s.get("batch/v1 Job", "once"), client.PropagationPolicy("Background")))
+		must.OK(s, admin.Delete(t.Context(), s.get("batch/v1 Job", "once"), client.PropagationPolicy("Background")))
 	}
 	entry := s.deploy("app", content("", "one"))
 	expire(entry, "Complete")

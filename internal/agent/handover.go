@@ -20,6 +20,9 @@ type intent struct {
 	tried bool
 }
 
+// pending tells whether it is yet to be seen what the entry wants.
+func (i intent) pending() bool { return i.wanted == nil && !i.tried }
+
 // intend edits the intent of an entry, and forgets that of the one before.
 func (s *session) intend(entry hub.Entry, edit func(*intent)) {
 	s.mu.Lock()
@@ -31,7 +34,10 @@ func (s *session) intend(entry hub.Entry, edit func(*intent)) {
 	}
 	edit(&now)
 	s.intents[entry.Bundle] = now
-	if now.tried != before.tried || (now.wanted == nil) != (before.wanted == nil) || now.stamp != before.stamp {
+	if now.stamp != before.stamp || before.pending() && !now.pending() {
+		s.rendered.fire()
+	}
+	if now.tried && (now.stamp != before.stamp || !before.tried) {
 		s.progress.fire()
 	}
 }
@@ -57,24 +63,49 @@ func (s *session) changing(entry hub.Entry) bool {
 	return !triedBeforeRestart
 }
 
-// wantedBeside returns what the other bundles of an owner's namespace want, and whether all that can be is rendered.
-func (s *session) wantedBeside(owner release.Owner) (wanted []release.Objects, complete bool) {
+// intentOf returns the intent of a bundle's entry, unless it has none that could want an object.
+func (s *session) intentOf(bundle string) (_ intent, live bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	complete = true
+	entry, found := s.records.Entry(bundle)
+	if known := s.intents[bundle]; known.stamp == entry.Stamp {
+		return known, found && !entry.Remove
+	}
+	return intent{}, found && !entry.Remove
+}
+
+// wantedBeside returns what the other bundles of an owner's namespace want, and those that are yet to say.
+func (s *session) wantedBeside(owner release.Owner) (wanted []release.Objects, pending []string) {
 	for _, bundle := range s.records.Bundles() {
-		entry, found := s.records.Entry(bundle)
-		if other := release.ParseOwner(bundle); !found || entry.Remove || other == owner || other.Namespace != owner.Namespace {
+		if other := release.ParseOwner(bundle); other == owner || other.Namespace != owner.Namespace {
 			continue
 		}
-		switch known := s.intents[bundle]; {
-		case known.stamp == entry.Stamp && known.wanted != nil:
+		switch known, live := s.intentOf(bundle); {
+		case !live:
+		case known.wanted != nil:
 			wanted = append(wanted, *known.wanted)
-		case known.stamp != entry.Stamp || !known.tried:
-			complete = false
+		case known.pending():
+			pending = append(pending, bundle)
 		}
 	}
-	return wanted, complete
+	return wanted, pending
+}
+
+// awaitRendered returns once none of the bundles is pending, or ctx has ended. It looks at one at a time, since a
+// thousand upgrades may be waiting for each other.
+func (s *session) awaitRendered(ctx context.Context, bundles []string) {
+	for len(bundles) > 0 {
+		next := s.rendered.next()
+		if known, live := s.intentOf(bundles[0]); !live || !known.pending() {
+			bundles = bundles[1:]
+			continue
+		}
+		select {
+		case <-next:
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // handover is the [release.Handover] of one attempt at an entry.
@@ -92,20 +123,17 @@ func (h handover) Want(objects release.Objects) {
 }
 
 func (h handover) Wanted() ([]release.Objects, error) {
-	late := time.After(handoverTimeout)
+	patience, cancel := context.WithTimeout(h.current, handoverTimeout)
+	defer cancel()
 	for {
-		progress := h.session.progress.next()
-		wanted, complete := h.session.wantedBeside(release.ParseOwner(h.entry.Bundle))
-		if complete {
+		wanted, pending := h.session.wantedBeside(release.ParseOwner(h.entry.Bundle))
+		switch {
+		case len(pending) == 0:
 			return wanted, nil
+		case patience.Err() != nil:
+			return wanted, h.current.Err()
 		}
 		h.endTurn()
-		select {
-		case <-progress:
-		case <-late:
-			return wanted, nil
-		case <-h.current.Done():
-			return nil, h.current.Err()
-		}
+		h.session.awaitRendered(patience, pending)
 	}
 }

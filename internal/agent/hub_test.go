@@ -17,13 +17,14 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/agent/hub"
 	"github.com/fleet/fleet/internal/protocol"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 func (s *site) state() hub.State {
 	s.Helper()
 	_, state, err := hub.SecretStore{Client: corev1client.NewForConfigOrDie(cluster.Config()), Namespace: s.ns + "-system"}.Load(s.Context())
-	s.must(err)
+	must.OK(s, err)
 	return state
 }
 
@@ -61,7 +62,7 @@ func TestRegistrationSurvivesAKillAtEachStep(t *testing.T) {
 		t.Errorf("the report is %+v", report)
 	}
 	var list v1alpha1.ClusterRegistrationList
-	s.must(admin.List(t.Context(), &list, client.InNamespace(s.ns)))
+	must.OK(s, admin.List(t.Context(), &list, client.InNamespace(s.ns)))
 	if len(list.Items) != 1 {
 		t.Errorf("there are %d registrations, want 1", len(list.Items))
 	}
@@ -79,7 +80,7 @@ func TestRefusalIsLoggedAndRevocationRegistersAgain(t *testing.T) {
 	s.grant(first, time.Now().Add(time.Hour))
 	s.await(s.deploy("app", raw("", configMap("a", "v: one"))), "Ready")
 
-	s.must(admin.Delete(t.Context(), s.get("ServiceAccount", "$NS-hub/fleet-agent")))
+	must.OK(s, admin.Delete(t.Context(), s.get("ServiceAccount", "$NS-hub/fleet-agent")))
 	second := s.registration(first)
 	s.wantData("a", "[v:one]")
 	s.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: fleet-agent, namespace: $NS-hub}}")
@@ -103,7 +104,7 @@ func TestCredentialIsRenewedPastHalfItsLife(t *testing.T) {
 func TestStoredStateOpens(t *testing.T) {
 	s := newSite(t)
 	fixture, err := os.ReadFile("testdata/state.yaml")
-	s.must(err)
+	must.OK(s, err)
 	s.apply(string(fixture))
 	want := hub.State{Credential: &hub.Credential{
 		APIServerURL: "https://hub.example.com:6443", APIServerCA: "the hub's certificates", RegistrationNamespace: "cattle-fleet-clusters-system",
@@ -130,7 +131,7 @@ func TestMissingEntryOrRecordUninstallsNothing(t *testing.T) {
 	}
 	s.editRecord(func(spec *v1alpha1.ClusterRecordSpec) { spec.Entries = []v1alpha1.Entry{b} })
 	awaitOrphans(a.Bundle)
-	s.must(admin.Delete(t.Context(), s.record()))
+	must.OK(s, admin.Delete(t.Context(), s.record()))
 	awaitOrphans(a.Bundle, b.Bundle)
 
 	s.start().await(s.write(b), "Ready")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/daemon"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -25,11 +26,11 @@ func (s *site) behindLease(config *rest.Config, runner manager.Runnable) manager
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	options.AddFlags(flags)
 	// A busy machine must not cost it the Lease.
-	s.must(flags.Parse([]string{"--leader-elect-lease-duration=10m", "--leader-elect-renew-deadline=5m", "--leader-elect-retry-period=1s"}))
+	must.OK(s, flags.Parse([]string{"--leader-elect-lease-duration=10m", "--leader-elect-renew-deadline=5m", "--leader-elect-retry-period=1s"}))
 	options.Namespace, options.HealthAddr = s.options.Namespace, ""
 	mgr, err := options.NewManager(config, "leader", manager.Options{})
-	s.must(err)
-	s.must(mgr.Add(runner))
+	must.OK(s, err)
+	must.OK(s, mgr.Add(runner))
 	return mgr
 }
 
@@ -43,13 +44,13 @@ func TestIdleAgentWithAHundredReleasesOnlyBeatsAndKeepsItsLease(t *testing.T) {
 		all = append(all, v1alpha1.Entry{Bundle: fmt.Sprintf("%s/app%d", s.ns, i), Artifact: artifact, Stamp: 1})
 	}
 	for entries := range slices.Chunk(all, v1alpha1.MaxRecordEntries) {
-		s.must(admin.Create(t.Context(), &v1alpha1.ClusterRecord{
+		must.OK(s, admin.Create(t.Context(), &v1alpha1.ClusterRecord{
 			ObjectMeta: metav1.ObjectMeta{Namespace: s.ns + "-hub", GenerateName: "record-"}, Spec: v1alpha1.ClusterRecordSpec{Entries: entries},
 		}))
 	}
 	survey := func() (ready int, versions string) {
 		var records v1alpha1.ClusterRecordList
-		s.must(admin.List(t.Context(), &records, client.InNamespace(s.ns+"-hub")))
+		must.OK(s, admin.List(t.Context(), &records, client.InNamespace(s.ns+"-hub")))
 		for _, record := range records.Items {
 			versions += " " + record.ResourceVersion
 			ready += len(slices.DeleteFunc(record.Status.Entries, func(line v1alpha1.EntryStatus) bool { return line.State != v1alpha1.StateReady }))

@@ -91,16 +91,6 @@ type keeper struct {
 	changed chan struct{}
 }
 
-// finding is what a keeper last saw.
-type finding struct {
-	readiness.Verdict
-	outcome *release.Outcome
-	// err says why there is no verdict. After [release.ErrOutdated] the keeper has stopped.
-	err error
-	// unrepaired says why drift is left although it is to be corrected.
-	unrepaired string
-}
-
 // repair is the last attempt to correct one object.
 type repair struct {
 	pace
@@ -120,7 +110,12 @@ func (k *keeper) resume(m memory) {
 	k.start(func(ctx context.Context) {
 		warn := k.agent.logOnce("cannot read the release of " + k.bundle)
 		var outcome *release.Outcome
-		_ = wait.PollUntilContextCancel(ctx, verdictRetry, true, func(ctx context.Context) (_ bool, err error) {
+		_ = wait.PollUntilContextCancel(ctx, verdictRetry, true, func(ctx context.Context) (bool, error) {
+			endTurn, err := k.agent.recalls.take(ctx)
+			if err != nil {
+				return false, err
+			}
+			defer endTurn()
 			if outcome, err = k.agent.releases.Stored(ctx, release.ParseOwner(k.bundle), *m.Release); err != nil && ctx.Err() == nil {
 				warn(err)
 			}

@@ -115,10 +115,18 @@ func (l ledger) list(ctx context.Context) ([]memory, error) {
 	return all, nil
 }
 
-func (l ledger) save(ctx context.Context, m memory) error {
+// save writes a memory. first says that the bundle is likely to have no ConfigMap yet, which spares a request.
+func (l ledger) save(ctx context.Context, m memory, first bool) error {
 	data, err := json.Marshal(m)
 	if err != nil {
 		return err
+	}
+	if first {
+		fresh := newLedgerPage(ledgerName(m.Bundle))
+		fresh.Data[ledgerKey] = string(data)
+		if _, err := l.client.Create(ctx, fresh, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+			return writeFailure(fresh.Name, err)
+		}
 	}
 	return l.set(ctx, ledgerName(m.Bundle), map[string]*string{ledgerKey: new(string(data))})
 }
@@ -166,7 +174,7 @@ func (l ledger) retire(ctx context.Context, m memory) error {
 
 // set writes some keys of a ConfigMap, and deletes those that are nil. Other keys may be written at the same time.
 func (l ledger) set(ctx context.Context, name string, changes map[string]*string) error {
-	fresh := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{ledgerLabel: "true"}}, Data: map[string]string{}}
+	fresh := newLedgerPage(name)
 	for key, value := range changes {
 		if value != nil {
 			fresh.Data[key] = *value
@@ -183,6 +191,14 @@ func (l ledger) set(ctx context.Context, name string, changes map[string]*string
 		}
 		return err
 	})
+	return writeFailure(name, err)
+}
+
+func newLedgerPage(name string) *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{ledgerLabel: "true"}}, Data: map[string]string{}}
+}
+
+func writeFailure(name string, err error) error {
 	if err != nil {
 		return fmt.Errorf("write the agent's ConfigMap %s: %w", name, err)
 	}

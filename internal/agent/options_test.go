@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -57,7 +58,7 @@ func TestCRDsInstallWithTheirObjectsAtTheFirstTry(t *testing.T) {
 	}
 
 	// Helm alone would leave an edited custom resource as it is.
-	s.must(admin.Patch(t.Context(), s.get("$NS.example.com/v1 Widget", "one"), client.RawPatch(types.MergePatchType, []byte(`{"spec":{"size":9}}`))))
+	must.OK(s, admin.Patch(t.Context(), s.get("$NS.example.com/v1 Widget", "one"), client.RawPatch(types.MergePatchType, []byte(`{"spec":{"size":9}}`))))
 	s.await(s.deploy("kept", raw("forceSyncGeneration: 1", custom("Widget", "size: 1"), crd("Widget", "one"))), "Ready")
 	if spec := fmt.Sprint(s.get("$NS.example.com/v1 Widget", "one").Object["spec"]); spec != "map[size:1]" {
 		t.Errorf("the Widget has %s", spec)
@@ -234,7 +235,7 @@ func TestDisruptiveFailureStopsAfterThreeAttempts(t *testing.T) {
 func TestForceReplacesObjects(t *testing.T) {
 	s := newSite(t).start()
 	s.await(s.deploy("app", raw("", configMap("a", "v: one"))), "Ready")
-	s.must(admin.Patch(t.Context(), s.get("ConfigMap", "a"), client.RawPatch(types.MergePatchType, []byte(`{"data":{"extra":"x"}}`))))
+	must.OK(s, admin.Patch(t.Context(), s.get("ConfigMap", "a"), client.RawPatch(types.MergePatchType, []byte(`{"data":{"extra":"x"}}`))))
 	s.await(s.deploy("app", raw("", configMap("a", "v: two"))), "Ready")
 	s.wantData("a", "[extra:x v:two]")
 	s.await(s.deploy("app", raw("helm: {force: true}", configMap("a", "v: two"))), "Ready")

@@ -17,8 +17,12 @@ import (
 func (w *worker) checkStamp(ctx context.Context, entry hub.Entry) *setback {
 	// A refusal is checked against the cluster each time, so that deleting the ConfigMap lifts it.
 	if w.memory.Bundle == "" || entry.Stamp < w.memory.Stamp {
-		stored, err := w.session.ledger.load(ctx, w.bundle)
+		endTurn, err := w.session.recalls.take(ctx)
 		if err != nil {
+			return ledgerSetback(err)
+		}
+		stored, err := w.session.ledger.load(ctx, w.bundle)
+		if endTurn(); err != nil {
 			return ledgerSetback(err)
 		}
 		w.memory = stored
@@ -40,7 +44,7 @@ func (w *worker) remember(ctx context.Context, next memory) *setback {
 	if reflect.DeepEqual(next, w.memory) {
 		return nil
 	}
-	if err := w.session.ledger.save(ctx, next); err != nil {
+	if err := w.session.ledger.save(ctx, next, w.memory == memory{Bundle: w.bundle}); err != nil {
 		return ledgerSetback(err)
 	}
 	w.memory = next

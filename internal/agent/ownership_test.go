@@ -7,12 +7,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func TestWhatIsNotOursIsLeftAlone(t *testing.T) {
 	s := newSite(t).start()
 	dir := t.TempDir()
-	s.must(os.CopyFS(dir, fstest.MapFS{
+	must.OK(s, os.CopyFS(dir, fstest.MapFS{
 		"Chart.yaml":       {Data: []byte("{apiVersion: v2, name: theirs, version: 1.0.0}")},
 		"templates/a.yaml": {Data: []byte(configMap("a", "v: theirs"))},
 	}))
@@ -98,7 +100,7 @@ func TestUndoingAFailureDeletesNothingThatRanBeforeIt(t *testing.T) {
 	s.await(s.deploy("returned", raw("keepResources: true", configMap("kept", "v: one"))), "Ready")
 	s.await(s.remove("returned"), "Removed")
 	for _, name := range []string{"by-install", "by-upgrade"} {
-		s.must(admin.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.ns, Name: name}}))
+		must.OK(s, admin.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.ns, Name: name}}))
 	}
 	// The second attempt finds the object marked as the release's own.
 	for _, value := range []string{"v: two", "v: three"} {

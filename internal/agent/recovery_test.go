@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -31,7 +32,7 @@ func TestNoReleaseStaysPendingWithHubAndRegistryAway(t *testing.T) {
 	entry.NotAfter = 1
 	entry = s.write(entry)
 	s.setHub(cluster.URL)
-	s.must(s.registry.Up())
+	must.OK(s, s.registry.Up())
 	s.start().await(entry, "Ready")
 	s.wantData("a", "[v:two]")
 }
@@ -72,7 +73,7 @@ func TestARevisionThatCannotBeDecodedStopsNeitherRepairsNorUpgrades(t *testing.T
 	s.await(s.deploy("app", content("one")), "Ready")
 	labels := s.get("Secret", "sh.helm.release.v1.app.v1").GetLabels()
 	labels["version"] = "2"
-	s.must(admin.Create(t.Context(), &corev1.Secret{
+	must.OK(s, admin.Create(t.Context(), &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.ns, Name: "sh.helm.release.v1.app.v2", Labels: labels},
 		StringData: map[string]string{"release": "damaged"},
 	}))
@@ -92,11 +93,11 @@ func TestRemovedBundlesLeaveOneBoundedConfigMap(t *testing.T) {
 	for i := range 3000 {
 		full.Data[fmt.Sprint("old", i)] = fmt.Sprint(i)
 	}
-	s.must(admin.Create(t.Context(), full))
+	must.OK(s, admin.Create(t.Context(), full))
 	want := func(count int) {
 		t.Helper()
 		var list corev1.ConfigMapList
-		s.must(admin.List(t.Context(), &list, client.InNamespace(full.Namespace)))
+		must.OK(s, admin.List(t.Context(), &list, client.InNamespace(full.Namespace)))
 		perBundle := slices.DeleteFunc(list.Items, func(c corev1.ConfigMap) bool { return !strings.HasPrefix(c.Name, "fleet-agent-bundle-") })
 		if len(perBundle) != count {
 			t.Errorf("%d bundles have a ConfigMap, want %d", len(perBundle), count)
@@ -117,7 +118,7 @@ func TestRemovedBundlesLeaveOneBoundedConfigMap(t *testing.T) {
 	s.start().await(kept, "Ready")
 	want(1)
 	removed := &corev1.ConfigMap{}
-	s.must(admin.Get(t.Context(), client.ObjectKeyFromObject(full), removed))
+	must.OK(s, admin.Get(t.Context(), client.ObjectKeyFromObject(full), removed))
 	if data := removed.Data; len(data) != 3000 || data["old1"] != "" || data["old2"] == "" {
 		t.Errorf("%d stamps are kept, with %q and %q as the oldest", len(data), data["old1"], data["old2"])
 	}

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -113,7 +114,7 @@ func TestReadinessFollowsTheObjects(t *testing.T) {
 	s.makeAvailable("web", 2)
 	s.await(entry, "Ready")
 
-	s.must(admin.Delete(t.Context(), s.get("ConfigMap", "a")))
+	must.OK(s, admin.Delete(t.Context(), s.get("ConfigMap", "a")))
 	line := s.await(entry, "Modified", "ConfigMap $NS/a is missing", "forceSyncGeneration")
 	missing := v1alpha1.ObjectRef{APIVersion: "v1", Kind: "ConfigMap", Namespace: s.ns, Name: "a"}
 	if line.Objects != 2 || len(line.Troubled) != 1 || line.Troubled[0].ObjectRef != missing || line.Troubled[0].State != v1alpha1.ObjectMissing {
@@ -249,22 +250,25 @@ func TestKillAtAnyWriteIsRecovered(t *testing.T) {
 
 func TestStoredReleaseIsUpgradedAndRemoved(t *testing.T) {
 	s := newSite(t)
-	fixture, err := os.ReadFile("testdata/release.yaml")
-	s.must(err)
-	s.apply(string(fixture))
 	s.apply(`{apiVersion: v1, kind: Namespace, metadata: {name: stored-system}}`)
+	s.apply(string(must.Get(os.ReadFile("testdata/release.yaml"))))
+	s.apply(string(must.Get(os.ReadFile("testdata/ledger.yaml"))))
 	bootstrap := s.get("Secret", "$NS-system/fleet-agent-bootstrap")
 	bootstrap.SetNamespace("stored-system")
 	bootstrap.SetResourceVersion("")
-	s.must(admin.DeleteAllOf(t.Context(), bootstrap, client.InNamespace("stored-system"))) // of an earlier run, with -count
-	s.must(admin.Create(t.Context(), bootstrap))
+	must.OK(s, admin.DeleteAllOf(t.Context(), bootstrap, client.InNamespace("stored-system"))) // of an earlier run, with -count
+	must.OK(s, admin.Create(t.Context(), bootstrap))
 	s.options.Namespace = "stored-system"
 	uid := s.get("ConfigMap", "stored/a").GetUID()
 	deploy := func(value string) {
 		content := raw("defaultNamespace: stored", configMap("a", "v: "+value))
 		s.await(s.write(v1alpha1.Entry{Bundle: "stored/app", Artifact: s.publishAs(trusted, "stored", content)}), "Ready")
 	}
-	s.start()
+	s.patch("ConfigMap", "stored/a", `{"data":{"v":"edited"}}`)
+	s.start().awaitData("stored/a", "[v:one]")
+	for _, remembered := range []string{"stored/app", "stored/gone"} {
+		s.await(s.write(v1alpha1.Entry{Bundle: remembered, Artifact: "never read"}), "HubRewound")
+	}
 	deploy("one")
 	if s.get("Secret", "stored/sh.helm.release.v1.app.v2") != nil {
 		t.Error("the stored fingerprint is no longer recognised, so upgrading the agent would upgrade every release")

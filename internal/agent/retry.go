@@ -56,11 +56,21 @@ func setbackOf(err error) *setback {
 	return &setback{reason: reason, message: err.Error(), final: reason == v1alpha1.ReasonAgentTooOld}
 }
 
+// mayBeOutage tells whether a request to the cluster can cause the setback by failing.
+func (s *setback) mayBeOutage() bool {
+	switch s.reason {
+	case v1alpha1.ReasonNoTrustRules, v1alpha1.ReasonValuesUnavailable, v1alpha1.ReasonDecryptionFailed, v1alpha1.ReasonRenderFailed,
+		v1alpha1.ReasonReleaseFailed, v1alpha1.ReasonRemovalFailed:
+		return !s.final && !s.permanent
+	}
+	return false
+}
+
 // state tells waiting, which holds a rollout, from failure.
 func (s *setback) state() v1alpha1.State {
 	switch s.reason {
 	case v1alpha1.ReasonWaitArtifact, v1alpha1.ReasonWaitReplacement, v1alpha1.ReasonWaitDependency, v1alpha1.ReasonWaitCopy,
-		v1alpha1.ReasonOffSchedule, v1alpha1.ReasonHubRewound:
+		v1alpha1.ReasonWaitCluster, v1alpha1.ReasonOffSchedule, v1alpha1.ReasonHubRewound:
 		return v1alpha1.StateWaitApplied
 	case v1alpha1.ReasonAdoptionDiffers:
 		// The release runs, so its upgrade must wait for the rollout's budget.
@@ -76,7 +86,7 @@ func (s *setback) longestPause() time.Duration {
 		v1alpha1.ReasonPolicyViolation:
 		return 12 * time.Second
 	case v1alpha1.ReasonInvalidArtifact, v1alpha1.ReasonUnknownKind, v1alpha1.ReasonValuesUnavailable, v1alpha1.ReasonDecryptionFailed,
-		v1alpha1.ReasonReleaseConflict, v1alpha1.ReasonObjectConflict, v1alpha1.ReasonWaitCopy:
+		v1alpha1.ReasonReleaseConflict, v1alpha1.ReasonObjectConflict, v1alpha1.ReasonWaitCopy, v1alpha1.ReasonWaitCluster:
 		return 30 * time.Second
 	}
 	return 2 * time.Minute

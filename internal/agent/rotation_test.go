@@ -19,14 +19,15 @@ import (
 	"github.com/fleet/fleet/internal/oci/signing"
 	"github.com/fleet/fleet/internal/oci/trust"
 	"github.com/fleet/fleet/internal/protocol"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 // startKeyring runs the builder's side of rotations, with its Secret in $NS.
 func (s *site) startKeyring() *signing.Signer {
 	s.Helper()
-	s.must(admin.Delete(s.Context(), s.get("ConfigMap", "$NS-grants/fleet-signing-keys")))
-	registries := mustSucceed(registry.NewClient(registry.Options{}))
+	must.OK(s, admin.Delete(s.Context(), s.get("ConfigMap", "$NS-grants/fleet-signing-keys")))
+	registries := must.Get(registry.NewClient(registry.Options{}))
 	keys, err := keyring.Open(s.Context(), keyring.Options{
 		Hub: admin, Namespace: s.ns, RegistrationNamespace: s.ns + "-grants", Interval: 100 * time.Millisecond, Logger: s.options.Log,
 		Registries: func(context.Context) (keyring.Registries, error) {
@@ -35,17 +36,17 @@ func (s *site) startKeyring() *signing.Signer {
 			}, nil
 		},
 	})
-	s.must(err)
+	must.OK(s, err)
 	done := make(chan error)
 	go func() { done <- keys.Start(s.Context()) }()
-	s.Cleanup(func() { s.must(<-done) })
+	s.Cleanup(func() { must.OK(s, <-done) })
 	return keys.Signer()
 }
 
 func (s *site) secretKey() *signing.Signer {
 	var secret corev1.Secret
-	s.must(admin.Get(s.Context(), client.ObjectKey{Namespace: s.ns, Name: protocol.SigningKeySecret}, &secret))
-	return mustSucceed(signing.LoadKey(secret.Data["cosign.key"], secret.Data["cosign.password"]))
+	must.OK(s, admin.Get(s.Context(), client.ObjectKey{Namespace: s.ns, Name: protocol.SigningKeySecret}, &secret))
+	return must.Get(signing.LoadKey(secret.Data["cosign.key"], secret.Data["cosign.password"]))
 }
 
 func (s *site) rotate(goal keyring.Goal, tell func(string)) []byte {
@@ -54,8 +55,8 @@ func (s *site) rotate(goal keyring.Goal, tell func(string)) []byte {
 	defer cancel()
 	operator := keyring.Operator{Hub: admin, Namespace: s.ns}
 	public, err := operator.Begin(ctx, goal)
-	s.must(err)
-	s.must(operator.Await(ctx, goal, public, tell))
+	must.OK(s, err)
+	must.OK(s, operator.Await(ctx, goal, public, tell))
 	return public
 }
 
@@ -87,9 +88,9 @@ func TestRotationsRedeployNothingAndReachAClusterThatWasOffline(t *testing.T) {
 	between := deploy(builder, "between")
 	s.await(between, "Ready")
 	s.awaitPinned(first.PublicKey())
-	ref := mustSucceed(oci.ParseDigestRef(between.Artifact))
-	repository := mustSucceed(registry.NewClient(registry.Options{})).Repository(ref.Repository)
-	nextOnly := mustSucceed(trust.NewVerifier(mustSucceed(trust.PolicyFromKeys(next))))
+	ref := must.Get(oci.ParseDigestRef(between.Artifact))
+	repository := must.Get(registry.NewClient(registry.Options{})).Repository(ref.Repository)
+	nextOnly := must.Get(trust.NewVerifier(must.Get(trust.PolicyFromKeys(next))))
 	if _, err := nextOnly.VerifyIn(t.Context(), repository, ref.Digest, trust.Namespace(s.ns)); err != nil {
 		t.Errorf("while prepared, the next key does not sign: %v", err)
 	}
@@ -98,7 +99,7 @@ func TestRotationsRedeployNothingAndReachAClusterThatWasOffline(t *testing.T) {
 
 	s.stop()
 	s.registry.Down()
-	s.rotate(keyring.Switch, func(string) { s.must(s.registry.Up()) })
+	s.rotate(keyring.Switch, func(string) { must.OK(s, s.registry.Up()) })
 	last := s.rotate(keyring.Switch, noProblem)
 	wait.For(t, "the builder to switch", func() error { return contains(string(builder.PublicKey()), string(last)) })
 	fresh := deploy(builder, "fresh")
@@ -118,7 +119,7 @@ func TestRotationsRedeployNothingAndReachAClusterThatWasOffline(t *testing.T) {
 func TestOnlyThePinnedKeyNamesItsSuccessor(t *testing.T) {
 	t.Parallel()
 	names := func(old, next *signing.Signer, number int) trust.Rotation {
-		return mustSucceed(old.NameSuccessor(next, number))
+		return must.Get(old.NameSuccessor(next, number))
 	}
 	swapped, renumbered := names(trusted, trusted, 3), names(trusted, stranger, 1)
 	swapped.Key, renumbered.Number = string(stranger.PublicKey()), 3
@@ -130,8 +131,8 @@ func TestOnlyThePinnedKeyNamesItsSuccessor(t *testing.T) {
 			t.Errorf("%s: the pins became %v, %v", name, got, err)
 		}
 	}
-	published := mustSucceed(json.Marshal([]trust.Rotation{names(trusted, stranger, 3), names(trusted, trusted, 4)}))
-	got := mustSucceed(pins.Follow(mustSucceed(trust.ParseRotations(string(published)))))
+	published := must.Get(json.Marshal([]trust.Rotation{names(trusted, stranger, 3), names(trusted, trusted, 4)}))
+	got := must.Get(pins.Follow(must.Get(trust.ParseRotations(string(published)))))
 	if want := (trust.Pins{Keys: string(stranger.PublicKey()), Rotation: 3}); got != want {
 		t.Errorf("a retired key still counts: the pins are %v", got)
 	}
@@ -140,5 +141,5 @@ func TestOnlyThePinnedKeyNamesItsSuccessor(t *testing.T) {
 func TestALostKeyIsNotReplacedInSilence(t *testing.T) {
 	s := newSite(t)
 	_, err := keyring.Open(t.Context(), keyring.Options{Hub: admin, Namespace: s.ns, RegistrationNamespace: s.ns + "-grants", Logger: slog.Default()})
-	s.must(contains(fmt.Sprint(err), "agents may have pinned", "restore the Secret"))
+	must.OK(s, contains(fmt.Sprint(err), "agents may have pinned", "restore the Secret"))
 }

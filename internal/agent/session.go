@@ -3,23 +3,12 @@ package agent
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
-	kubeversion "k8s.io/apimachinery/pkg/version"
 
-	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/agent/hub"
 	"github.com/fleet/fleet/internal/agent/release"
-	"github.com/fleet/fleet/internal/version"
-)
-
-const (
-	maxReportedOrphans = 20
-	// reportTimeout bounds each wait for a part of the heartbeat's report, which must not hold up the beat.
-	reportTimeout = 2 * time.Second
 )
 
 // session is the agent's work under one credential. It has a worker for each entry.
@@ -33,13 +22,14 @@ type session struct {
 	inventory  *release.Inventory
 	nodes      nodes
 	offer      *offer
-	slots      chan struct{}
+	// Removals have turns of their own, so that a registry which hangs holds up none.
+	deploys, removals turns
 
 	// progress fires when an entry or its line changes or it is installed, and yielded when one becomes a removal
-	// or passes objects on.
-	progress, yielded broadcast
-	keysChanged       broadcast
-	kubernetesVersion string
+	// or passes objects on. rendered fires when there may be less for a handover to wait for.
+	progress, yielded, rendered broadcast
+	keysChanged                 broadcast
+	kubernetesVersion           string
 
 	running sync.WaitGroup
 	mu      sync.Mutex
@@ -58,7 +48,8 @@ func newSession(a *Agent, connection *hub.Connection) *session {
 	return &session{
 		Agent:      a,
 		connection: connection,
-		slots:      make(chan struct{}, a.options.Concurrency),
+		deploys:    make(turns, a.options.Concurrency),
+		removals:   make(turns, a.options.Concurrency),
 		workers:    map[string]*worker{},
 		installed:  map[string]installation{},
 		intents:    map[string]intent{},
@@ -113,17 +104,6 @@ func (s *session) retireMemories(ctx context.Context) {
 	}
 }
 
-// logOnce returns a function, for one goroutine, that logs an error unless it repeats the last.
-func (a *Agent) logOnce(message string) func(error) {
-	var last string
-	return func(err error) {
-		if err.Error() != last {
-			last = err.Error()
-			a.options.Log.Warn(message, "cause", err)
-		}
-	}
-}
-
 func (s *session) entriesChanged(ctx context.Context, bundles []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -146,6 +126,7 @@ func (s *session) entriesChanged(ctx context.Context, bundles []string) {
 		}
 	}
 	s.progress.fire()
+	s.rendered.fire()
 }
 
 // assign returns a worker's entry, and a context that ends when another replaces it. With no entry, the worker is
@@ -215,71 +196,4 @@ func (s *session) claimOf(owner release.Owner) release.Claim {
 		return release.Changing
 	}
 	return release.Held
-}
-
-// takeSlot waits for a turn to do heavy work. The function that ends the turn may be called more than once.
-func (s *session) takeSlot(ctx context.Context) (func(), error) {
-	select {
-	case s.slots <- struct{}{}:
-		return sync.OnceFunc(func() { <-s.slots }), nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-func (s *session) report(ctx context.Context) v1alpha1.AgentReport {
-	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
-	defer cancel()
-	var server kubeversion.Info
-	if data, err := s.discovery.RESTClient().Get().AbsPath("/version").DoRaw(ctx); err == nil && json.Unmarshal(data, &server) == nil {
-		if s.kubernetesVersion != "" && s.kubernetesVersion != server.GitVersion {
-			s.offer.kindsChanged()
-		}
-		s.kubernetesVersion = server.GitVersion
-	}
-	report := v1alpha1.AgentReport{
-		Namespace:            s.options.Namespace,
-		Version:              version.Get().Version,
-		KubernetesVersion:    s.kubernetesVersion,
-		VerificationDisabled: s.options.SkipVerification,
-		OwnTrustRules:        s.options.TrustFile != "",
-		Strict:               s.options.Strict,
-	}
-	s.upgrader.follow(ctx, s.connection.Orders().Image, &report)
-	report.ReadyNodes, report.Nodes = s.nodes.count(ctx)
-	select {
-	case <-s.records.Synced():
-	case <-ctx.Done():
-	}
-	select {
-	case <-s.records.Synced():
-		orphans := s.inventory.Orphans(s.records.Bundles())
-		report.Orphans = orphans[:min(len(orphans), maxReportedOrphans)]
-	default:
-	}
-	return report
-}
-
-// broadcast wakes everyone who has asked for its next firing. The zero value works.
-type broadcast struct {
-	mu     sync.Mutex
-	waiter chan struct{}
-}
-
-func (b *broadcast) next() <-chan struct{} {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.waiter == nil {
-		b.waiter = make(chan struct{})
-	}
-	return b.waiter
-}
-
-func (b *broadcast) fire() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.waiter != nil {
-		close(b.waiter)
-		b.waiter = nil
-	}
 }

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"log"
 	"log/slog"
 	"net/http"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -40,6 +40,7 @@ import (
 	"github.com/fleet/fleet/internal/oci/signing"
 	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/controlplane"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
 	"github.com/fleet/fleet/internal/testbed/tools"
 	"github.com/fleet/fleet/internal/testbed/wait"
@@ -59,26 +60,19 @@ var (
 func TestMain(m *testing.M) {
 	render.ServeIfWorker()
 	ctrllog.SetLogger(logr.Discard())
-	trusted, stranger = mustSucceed(newSigner()), mustSucceed(newSigner())
-	agentRBAC = string(mustSucceed(exec.Command(mustSucceed(tools.Find("helm")), "template", "../../charts/fleet",
+	trusted, stranger = must.Get(newSigner()), must.Get(newSigner())
+	agentRBAC = string(must.Get(exec.Command(must.Get(tools.Find("helm")), "template", "../../charts/fleet",
 		"--show-only", "templates/agents.yaml", "--set", "systemRegistrationNamespace=placeholder-grants").Output()))
 	agentRBAC = strings.ReplaceAll(agentRBAC, "placeholder", "$NS")
-	scheme := mustSucceed(daemon.NewScheme())
+	scheme := must.Get(daemon.NewScheme())
 
-	plane := mustSucceed(controlplane.Start(context.Background(), controlplane.Options{}))
+	plane := must.Get(controlplane.Start(context.Background(), controlplane.Options{}))
 	defer plane.Stop()
 	cluster = plane.Hub()
-	admin = mustSucceed(client.New(cluster.Config(), client.Options{Scheme: scheme}))
+	admin = must.Get(client.New(cluster.Config(), client.Options{Scheme: scheme}))
 	renderer = render.New(render.Options{Timeout: wait.Timeout})
 	defer renderer.Close()
 	m.Run()
-}
-
-func mustSucceed[T any](value T, err error) T {
-	if err != nil {
-		log.Panic(err)
-	}
-	return value
 }
 
 func newSigner() (*signing.Signer, error) {
@@ -102,6 +96,8 @@ type site struct {
 	stop     func()
 	// elect runs the agent as its program does, behind a leader's Lease.
 	elect bool
+	// refused, if set, matches the "METHOD URL" of each request that the agent's cluster answers with 503.
+	refused atomic.Pointer[regexp.Regexp]
 
 	mu     sync.Mutex
 	logs   bytes.Buffer
@@ -133,7 +129,7 @@ func newLoneSite(t testing.TB) *site {
 	s.bind("fleet-registration-grant", "$NS-grants", "$NS", "token")
 	s.bind("fleet-cluster-agent", "$NS-hub", "$NS-hub", "fleet-agent")
 	s.publishKeys(trusted)
-	s.must(admin.Create(t.Context(), &corev1.Secret{
+	must.OK(s, admin.Create(t.Context(), &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.ns + "-system", Name: hub.BootstrapSecret},
 		StringData: map[string]string{
 			"apiServerURL": cluster.URL, "apiServerCA": string(cluster.CA), "token": s.token("$NS", "token"), "tokenName": "token",
@@ -150,16 +146,9 @@ func newLoneSite(t testing.TB) *site {
 
 func (s *site) expand(text string) string { return strings.ReplaceAll(text, "$NS", s.ns) }
 
-func (s *site) must(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
-}
-
 func (s *site) apply(manifests string) {
 	s.Helper()
-	s.must(cluster.Apply(s.Context(), s.expand(manifests)))
+	must.OK(s, cluster.Apply(s.Context(), s.expand(manifests)))
 }
 
 func (s *site) bind(role, namespace, accountNamespace, account string) {
@@ -172,7 +161,7 @@ func (s *site) bind(role, namespace, accountNamespace, account string) {
 func (s *site) token(namespace, account string) string {
 	s.Helper()
 	config, err := cluster.ServiceAccountConfig(s.Context(), s.expand(namespace), account)
-	s.must(err)
+	must.OK(s, err)
 	return config.BearerToken
 }
 
@@ -223,6 +212,9 @@ func (s *site) launch(dieAt int) (died <-chan struct{}) {
 	config := cluster.Config()
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(request *http.Request) (*http.Response, error) {
+			if refused := s.refused.Load(); refused != nil && refused.MatchString(request.Method+" "+request.URL.String()) {
+				return &http.Response{StatusCode: http.StatusServiceUnavailable, Body: http.NoBody, Request: request}, nil
+			}
 			if request.Method != http.MethodGet && !request.URL.Query().Has("dryRun") {
 				if dieAt > 0 && int(count.Add(1)) >= dieAt {
 					cancel()
@@ -237,10 +229,10 @@ func (s *site) launch(dieAt int) (died <-chan struct{}) {
 	})
 	var err error
 	s.options.Puller, err = pull.New(pull.Options{CacheDir: s.cacheDir})
-	s.must(err)
+	must.OK(s, err)
 	var runner manager.Runnable
 	runner, err = agent.New(config, s.options)
-	if s.must(err); s.elect {
+	if must.OK(s, err); s.elect {
 		runner = s.behindLease(config, runner)
 	}
 	done := make(chan struct{})
@@ -268,7 +260,7 @@ func (s *site) registration(not *v1alpha1.ClusterRegistration) (found *v1alpha1.
 	s.Helper()
 	wait.For(s, "a registration", func() error {
 		var list v1alpha1.ClusterRegistrationList
-		s.must(admin.List(s.Context(), &list, client.InNamespace(s.ns)))
+		must.OK(s, admin.List(s.Context(), &list, client.InNamespace(s.ns)))
 		for _, item := range list.Items {
 			if not == nil || item.Name != not.Name {
 				found = &item
@@ -294,8 +286,8 @@ func (s *site) answer(registration *v1alpha1.ClusterRegistration, data map[strin
 	secret := &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.ns + "-grants", Name: protocol.GrantSecretName(&registration.Spec, s.ns)}, StringData: data,
 	}
-	s.must(client.IgnoreNotFound(admin.Delete(s.Context(), secret)))
-	s.must(admin.Create(s.Context(), secret))
+	must.OK(s, client.IgnoreNotFound(admin.Delete(s.Context(), secret)))
+	must.OK(s, admin.Create(s.Context(), secret))
 }
 
 // files is a bundle's directory.
@@ -311,7 +303,7 @@ func (s *site) read(content files) *bundle.Bundle {
 		repo["app/fleet.yaml"] = &fstest.MapFile{Data: []byte(s.expand("defaultNamespace: $NS\n" + options))}
 	}
 	read, _, err := bundle.Read(s.Context(), repo, bundle.Location{Dir: "app", Name: "app"}, bundle.ReadOptions{})
-	s.must(err)
+	must.OK(s, err)
 	return read
 }
 
@@ -319,12 +311,12 @@ func (s *site) read(content files) *bundle.Bundle {
 func (s *site) publishAs(signer *signing.Signer, scope string, content files) string {
 	s.Helper()
 	registries, err := registry.NewClient(registry.Options{})
-	s.must(err)
+	must.OK(s, err)
 	publisher := publish.Publisher{Client: registries, Signer: signer}
 	published, err := publisher.PublishBundle(s.Context(),
 		publish.Source{Repository: oci.Repository{Host: s.registry.Host, Path: "fleet/app"}, Scope: s.expand(scope)},
 		publish.Bundle{Path: "app", Content: s.read(content)})
-	s.must(err)
+	must.OK(s, err)
 	return published.Ref.String()
 }
 
@@ -356,7 +348,7 @@ func (s *site) write(entry v1alpha1.Entry) v1alpha1.Entry {
 
 func (s *site) editRecord(edit func(*v1alpha1.ClusterRecordSpec)) {
 	s.Helper()
-	s.must(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	must.OK(s, retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		record := s.record()
 		if edit(&record.Spec); record.ResourceVersion == "" {
 			return admin.Create(s.Context(), record)
@@ -368,7 +360,7 @@ func (s *site) editRecord(edit func(*v1alpha1.ClusterRecordSpec)) {
 func (s *site) record() *v1alpha1.ClusterRecord {
 	s.Helper()
 	record := &v1alpha1.ClusterRecord{ObjectMeta: metav1.ObjectMeta{Namespace: s.ns + "-hub", Name: "record"}}
-	s.must(client.IgnoreNotFound(admin.Get(s.Context(), client.ObjectKeyFromObject(record), record)))
+	must.OK(s, client.IgnoreNotFound(admin.Get(s.Context(), client.ObjectKeyFromObject(record), record)))
 	return record
 }
 
@@ -417,7 +409,7 @@ func (s *site) get(kind, name string) *unstructured.Unstructured {
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
-	s.must(err)
+	must.OK(s, err)
 	return object
 }
 
@@ -446,14 +438,14 @@ func (s *site) setStatus(kind, name, status string) {
 		}
 		return nil
 	})
-	s.must(admin.Status().Patch(s.Context(), object, client.RawPatch(types.MergePatchType, []byte(`{"status":`+status+"}"))))
+	must.OK(s, admin.Status().Patch(s.Context(), object, client.RawPatch(types.MergePatchType, []byte(`{"status":`+status+"}"))))
 }
 
 // revisions lists the stored revisions of a release in $NS as NUMBER:STATUS.
 func (s *site) revisions(release string) string {
 	s.Helper()
 	var list corev1.SecretList
-	s.must(admin.List(s.Context(), &list, client.InNamespace(s.ns), client.MatchingLabels{"owner": "helm", "name": release}))
+	must.OK(s, admin.List(s.Context(), &list, client.InNamespace(s.ns), client.MatchingLabels{"owner": "helm", "name": release}))
 	var found []string
 	for _, secret := range list.Items {
 		found = append(found, secret.Labels["version"]+":"+secret.Labels["status"])

@@ -5,10 +5,12 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func sopsFixture(name string) string {
-	return string(mustSucceed(os.ReadFile("../bundle/sops/testdata/" + name)))
+	return string(must.Get(os.ReadFile("../bundle/sops/testdata/" + name)))
 }
 
 func (s *site) setSOPSKey(namespace, key string) {

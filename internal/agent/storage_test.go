@@ -16,6 +16,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/protocol"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -28,7 +29,7 @@ func TestReleaseTooLargeForOneSecret(t *testing.T) {
 		large = append(large, configMap(name, fmt.Sprintf("v: x%x", noise)))
 	}
 	s.await(s.deploy("app", raw("", append(large, configMap("a", "v: one"), configMap("old", ""))...)), "Ready")
-	s.must(contains(s.helm("list"), "app", "deployed"))
+	must.OK(s, contains(s.helm("list"), "app", "deployed"))
 
 	// The upgrade dies between its two parts.
 	s.stop()
@@ -45,7 +46,7 @@ func TestReleaseTooLargeForOneSecret(t *testing.T) {
 	s.wantData("c", "absent")
 	s.wantData("bye", "[ran:pre-delete]")
 	var left corev1.SecretList
-	s.must(admin.List(t.Context(), &left, client.InNamespace(s.ns)))
+	must.OK(s, admin.List(t.Context(), &left, client.InNamespace(s.ns)))
 	for _, secret := range left.Items {
 		t.Errorf("the Secret %s is left", secret.Name)
 	}
@@ -59,9 +60,9 @@ func TestFingerprintOfAnotherVersionIsRecomputed(t *testing.T) {
 	store := storage.Init(driver.NewSecrets(corev1client.NewForConfigOrDie(cluster.Config()).Secrets(s.ns)))
 	age := func() {
 		s.stop()
-		stored := mustSucceed(store.Get("app", 1))
+		stored := must.Get(store.Get("app", 1))
 		stored.Chart.Metadata.Annotations["fleet.cattle.io/fingerprint"] = "v0-old"
-		s.must(store.Update(stored))
+		must.OK(s, store.Update(stored))
 	}
 	age()
 	s.start()
@@ -93,14 +94,14 @@ func TestDownstreamResourcesAreCopiedSharedAndRemoved(t *testing.T) {
 		named.Problem = problem
 		carrier := &corev1.Secret{Data: map[string][]byte{"values.yaml": []byte(values)}, ObjectMeta: metav1.ObjectMeta{
 			Namespace: s.ns + "-hub", Name: named.SecretName(), Labels: map[string]string{protocol.DeliveryLabel: "true"},
-			Annotations: map[string]string{protocol.CopyAnnotation: string(mustSucceed(json.Marshal(named)))},
+			Annotations: map[string]string{protocol.CopyAnnotation: string(must.Get(json.Marshal(named)))},
 		}}
 		if admin.Update(t.Context(), carrier) != nil {
-			s.must(admin.Create(t.Context(), carrier))
+			must.OK(s, admin.Create(t.Context(), carrier))
 		}
 	}
 	deploy := func(name, options, data string, resources ...v1alpha1.DownstreamResource) v1alpha1.Entry {
-		entry := s.entry(name, chart(fmt.Sprintf("downstreamResources: %s\n%s", mustSucceed(json.Marshal(resources)), options), configMap(name, data)))
+		entry := s.entry(name, chart(fmt.Sprintf("downstreamResources: %s\n%s", must.Get(json.Marshal(resources)), options), configMap(name, data)))
 		entry.DownstreamResources = resources
 		return s.write(entry)
 	}
@@ -112,7 +113,7 @@ func TestDownstreamResourcesAreCopiedSharedAndRemoved(t *testing.T) {
 	s.apply("{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: $NS}}")
 	deliver(login, "", "hunter22")
 	s.await(a, "ObjectConflict", "Secret $NS/login exists and is no copy")
-	s.must(admin.Delete(t.Context(), s.get("Secret", "login")))
+	must.OK(s, admin.Delete(t.Context(), s.get("Secret", "login")))
 	s.await(a, "Ready")
 	s.await(deploy("b", "", "", settings), "Ready")
 
@@ -124,7 +125,7 @@ func TestDownstreamResourcesAreCopiedSharedAndRemoved(t *testing.T) {
 	}
 	s.patch("ConfigMap", "settings", `{"data":{"values.yaml":"v: edited"}}`)
 	s.awaitData("settings", "[values.yaml:v: two]")
-	s.must(admin.Delete(t.Context(), s.get("Secret", "login")))
+	must.OK(s, admin.Delete(t.Context(), s.get("Secret", "login")))
 	wait.For(t, "the copy to come back", func() error { return contains(fmt.Sprint(s.get("Secret", "login")), "aHVudGVyMjI=") })
 	s.wantRevisions("a", "1:superseded 2:deployed")
 

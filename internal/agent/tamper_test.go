@@ -20,6 +20,7 @@ import (
 	"github.com/fleet/fleet/internal/oci/registry"
 	"github.com/fleet/fleet/internal/oci/signature"
 	"github.com/fleet/fleet/internal/oci/signing"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
 )
 
@@ -46,20 +47,20 @@ func newForger(s *site) *forger {
 			_, _ = w.Write(change.(func([]byte) []byte)(honest.Body.Bytes()))
 		})
 	}})
-	f.repository = mustSucceed(registry.NewClient(registry.Options{})).Repository(oci.Repository{Host: s.registry.Host, Path: "fleet/app"})
+	f.repository = must.Get(registry.NewClient(registry.Options{})).Repository(oci.Repository{Host: s.registry.Host, Path: "fleet/app"})
 	return f
 }
 
 func (f *forger) push(a *artifact.Artifact) {
 	for _, blob := range a.Blobs {
-		f.must(f.repository.PushBlob(f.Context(), blob))
+		must.OK(f, f.repository.PushBlob(f.Context(), blob))
 	}
-	f.must(f.repository.PushManifest(f.Context(), a.Manifest, ""))
+	must.OK(f, f.repository.PushManifest(f.Context(), a.Manifest, ""))
 }
 
 func (f *forger) sign(into *registry.Repository, a *artifact.Artifact, scope string, signers ...*signing.Signer) {
 	for _, signer := range signers {
-		mustSucceed(signer.Sign(f.Context(), into, signing.Request{Subject: a.Manifest.Descriptor, Scope: f.expand(scope)}))
+		must.Get(signer.Sign(f.Context(), into, signing.Request{Subject: a.Manifest.Descriptor, Scope: f.expand(scope)}))
 	}
 }
 
@@ -72,23 +73,23 @@ func (f *forger) serveChanged(a *artifact.Artifact, part oci.Blob, change func([
 
 // transplant gives an artifact the signatures that were made for of, after an edit of each.
 func (f *forger) transplant(a, of *artifact.Artifact, edit func(*signature.Signed)) {
-	elsewhere := mustSucceed(registry.NewClient(registry.Options{})).Repository(oci.Repository{Host: f.registry.Host, Path: "elsewhere"})
-	f.must(elsewhere.PushManifest(f.Context(), of.Manifest, ""))
+	elsewhere := must.Get(registry.NewClient(registry.Options{})).Repository(oci.Repository{Host: f.registry.Host, Path: "elsewhere"})
+	must.OK(f, elsewhere.PushManifest(f.Context(), of.Manifest, ""))
 	f.sign(elsewhere, of, "$NS", trusted, stranger)
 	var moved []signature.Stored
-	for _, stored := range mustSucceed(signature.List(f.Context(), elsewhere, of.Manifest.Descriptor.Digest, signature.SignatureTag)) {
-		signed := mustSucceed(stored.Decode())
+	for _, stored := range must.Get(signature.List(f.Context(), elsewhere, of.Manifest.Descriptor.Digest, signature.SignatureTag)) {
+		signed := must.Get(stored.Decode())
 		edit(&signed)
-		moved = append(moved, mustSucceed(signed.InTag()))
+		moved = append(moved, must.Get(signed.InTag()))
 	}
-	f.must(signature.Attach(f.Context(), f.repository, a.Manifest.Descriptor.Digest, moved))
+	must.OK(f, signature.Attach(f.Context(), f.repository, a.Manifest.Descriptor.Digest, moved))
 }
 
 func (f *forger) repack(a *artifact.Artifact, edit func(*ocispec.Manifest)) {
 	var manifest ocispec.Manifest
-	f.must(json.Unmarshal(a.Manifest.Data, &manifest))
+	must.OK(f, json.Unmarshal(a.Manifest.Data, &manifest))
 	edit(&manifest)
-	a.Manifest = mustSucceed(oci.NewManifest(manifest.MediaType, manifest))
+	a.Manifest = must.Get(oci.NewManifest(manifest.MediaType, manifest))
 	f.push(a)
 	f.approve(a)
 }
@@ -104,9 +105,9 @@ func TestEachKindOfTamperingLeavesTheRunningReleaseUntouched(t *testing.T) {
 	f := newForger(s)
 	s.options.TrustFile = filepath.Join(t.TempDir(), "trust.yaml")
 	rules := fmt.Sprintf("rules: [{threshold: 2, signers: [{key: %q}, {key: %q}]}]", trusted.PublicKey(), stranger.PublicKey())
-	s.must(os.WriteFile(s.options.TrustFile, []byte(rules), 0o600))
+	must.OK(s, os.WriteFile(s.options.TrustFile, []byte(rules), 0o600))
 	pack := func(value string) *artifact.Artifact {
-		packed := mustSucceed(artifact.Pack(s.read(raw("", configMap("a", "v: "+value)))))
+		packed := must.Get(artifact.Pack(s.read(raw("", configMap("a", "v: "+value)))))
 		f.push(packed)
 		return packed
 	}
@@ -131,7 +132,7 @@ func TestEachKindOfTamperingLeavesTheRunningReleaseUntouched(t *testing.T) {
 		}},
 		{"signature", "UntrustedSigner", "altered", func(a A) { f.transplant(a, a, func(s *signature.Signed) { s.Signature()[20] ^= 1 }) }},
 		{"moved", "UntrustedSigner", "made for another digest", func(a A) { f.transplant(a, good, func(*signature.Signed) {}) }},
-		{"key", "UntrustedSigner", "key", func(a A) { f.sign(f.repository, a, "$NS", mustSucceed(newSigner())) }},
+		{"key", "UntrustedSigner", "key", func(a A) { f.sign(f.repository, a, "$NS", must.Get(newSigner())) }},
 		{"scope", "UntrustedSigner", "another scope", func(a A) { f.sign(f.repository, a, "another-tenant", trusted, stranger) }},
 		{"twice", "WaitArtifact", "needs 2 different signers and has 1", func(a A) {
 			f.sign(f.repository, a, "$NS", trusted)

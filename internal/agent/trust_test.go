@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/oci/signing"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func TestUnverifiedArtifactsChangeNothingAndRecover(t *testing.T) {
@@ -53,7 +54,7 @@ func TestRegistryOutageHoldsUpgradesButNoRemoval(t *testing.T) {
 	s.wantData("b", "absent")
 	s.wantRevisions("b", "")
 
-	s.must(s.registry.Up())
+	must.OK(s, s.registry.Up())
 	s.await(entry, "Ready")
 	s.wantData("a", "[v:two]")
 }
@@ -63,7 +64,7 @@ func TestTrustFileRulesAndIsReadAgain(t *testing.T) {
 	s.options.TrustFile = filepath.Join(t.TempDir(), "trust.yaml")
 	trustOnly := func(signer *signing.Signer, account string) {
 		rules := fmt.Sprintf("rules: [{serviceAccount: %q, signers: [{key: %q}]}]", account, signer.PublicKey())
-		s.must(os.WriteFile(s.options.TrustFile, []byte(rules), 0o600))
+		must.OK(s, os.WriteFile(s.options.TrustFile, []byte(rules), 0o600))
 	}
 	trustOnly(stranger, "")
 	entry := s.start().deploy("app", raw("", configMap("a", "v: one")))
@@ -77,7 +78,7 @@ func TestTrustFileRulesAndIsReadAgain(t *testing.T) {
 
 func TestNoKeysMeansNoInstallUnlessVerificationIsOff(t *testing.T) {
 	s := newSite(t)
-	s.must(admin.Delete(t.Context(), s.get("ConfigMap", "$NS-grants/fleet-signing-keys")))
+	must.OK(s, admin.Delete(t.Context(), s.get("ConfigMap", "$NS-grants/fleet-signing-keys")))
 	entry := s.start().write(v1alpha1.Entry{Bundle: s.ns + "/app", Artifact: s.publishAs(nil, "", raw("", configMap("a", "v: one")))})
 	s.await(entry, "NoTrustRules", "fleet-signing-keys", "start fleet-builder")
 	s.wantData("a", "absent")
@@ -111,7 +112,7 @@ func TestARulesServiceAccountBeatsTheHubsAlsoAtRemoval(t *testing.T) {
 	s := newSite(t)
 	s.options.TrustFile = filepath.Join(t.TempDir(), "trust.yaml")
 	rules := fmt.Sprintf("rules: [{serviceAccount: confined, signers: [{key: %q}]}]", trusted.PublicKey())
-	s.must(os.WriteFile(s.options.TrustFile, []byte(rules), 0o600))
+	must.OK(s, os.WriteFile(s.options.TrustFile, []byte(rules), 0o600))
 	s.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: confined, namespace: $NS-system}}")
 	s.bind("cluster-admin", "$NS", "$NS-system", "confined")
 

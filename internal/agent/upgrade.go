@@ -144,7 +144,3 @@ func (a *Agent) ReadyCheck(elected <-chan struct{}) func(*http.Request) error {
 		return err
 	}
 }
-
-func (a *Agent) store() hub.Store {
-	return hub.SecretStore{Client: a.core, Namespace: a.options.Namespace, Strict: a.options.Strict}
-}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleet/fleet/internal/agent"
 	"github.com/fleet/fleet/internal/protocol"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -28,7 +29,7 @@ func (s *site) order(orders string) {
 	s.Helper()
 	s.nextBeat()
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, protocol.AgentOrdersAnnotation, orders)
-	s.must(admin.Patch(s.Context(), s.get(leaseKind, agentLease), client.RawPatch(types.MergePatchType, patch)))
+	must.OK(s, admin.Patch(s.Context(), s.get(leaseKind, agentLease), client.RawPatch(types.MergePatchType, patch)))
 }
 
 func (s *site) awaitReport(parts ...string) {
@@ -64,7 +65,7 @@ func TestAnAgentThatAcceptsNoUpgradeIgnoresTheImageButKeepsThePace(t *testing.T)
 		t.Run(fmt.Sprint("strict=", strict), func(t *testing.T) {
 			s := newSite(t)
 			s.options.Strict, s.options.AcceptUpgrades, s.options.TrustFile = strict, strict, filepath.Join(t.TempDir(), "trust.yaml")
-			s.must(os.WriteFile(s.options.TrustFile, fmt.Appendf(nil, "rules: [{signers: [{key: %q}]}]", stranger.PublicKey()), 0o600))
+			must.OK(s, os.WriteFile(s.options.TrustFile, fmt.Appendf(nil, "rules: [{signers: [{key: %q}]}]", stranger.PublicKey()), 0o600))
 			s.apply(agentDeployment)
 			s.start().order(`{"image":"new","heartbeatSeconds":60}`)
 			wait.For(t, "a longer Lease", func() error {
@@ -83,15 +84,15 @@ func TestAStandbyIsReadyOnlyIfItCouldTakeOver(t *testing.T) {
 	s.nextBeat()
 	s.stop()
 	standby, err := agent.New(cluster.Config(), s.options)
-	s.must(err)
+	must.OK(s, err)
 	request, elected := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/readyz", nil), make(chan struct{})
-	s.must(standby.ReadyCheck(elected)(request))
+	must.OK(s, standby.ReadyCheck(elected)(request))
 
 	s.apply(`{apiVersion: v1, kind: Secret, metadata: {name: fleet-agent, namespace: $NS-system}, stringData: {state: '{"version": 99}'}}`)
 	check := standby.ReadyCheck(elected)
-	s.must(contains(fmt.Sprint(check(request)), "its state has version 99"))
+	must.OK(s, contains(fmt.Sprint(check(request)), "its state has version 99"))
 	close(elected)
-	s.must(check(request))
+	must.OK(s, check(request))
 }
 
 func TestReadyNodesAreCounted(t *testing.T) {
@@ -99,7 +100,7 @@ func TestReadyNodesAreCounted(t *testing.T) {
 	for name, status := range map[string]string{"$NS-a": "True", "$NS-b": "Unknown", "$NS-c": "True"} {
 		s.apply("{apiVersion: v1, kind: Node, metadata: {name: " + name + "}}")
 		s.setStatus("Node", "/"+name, `{"conditions":[{"type":"DiskPressure","status":"True"},{"type":"Ready","status":"`+status+`"}]}`)
-		defer func() { s.must(admin.Delete(t.Context(), s.get("Node", "/"+name))) }()
+		defer func() { must.OK(s, admin.Delete(t.Context(), s.get("Node", "/"+name))) }()
 	}
 	s.awaitReport("Nodes:3 ReadyNodes:2")
 }

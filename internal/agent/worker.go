@@ -4,15 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"path"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/agent/hub"
+	"github.com/fleet/fleet/internal/agent/outage"
 	"github.com/fleet/fleet/internal/agent/release"
 )
 
@@ -51,17 +49,11 @@ func newWorker(s *session, bundle string) *worker {
 // wake has the worker evaluate its entry afresh.
 func (w *worker) wake() { signal(w.woken) }
 
-// signal leaves one call in a channel that has room for one.
-func signal(calls chan<- struct{}) {
-	select {
-	case calls <- struct{}{}:
-	default:
-	}
-}
-
 // leave ends the worker's watches. Drift is corrected with no entry too, since that is also what a lost hub looks like.
 func (w *worker) leave() {
-	if w.values.keep(nil); w.memory.Bundle != "" && !w.memory.correctsDrift() {
+	w.values.keep(nil)
+	// A keeper that was resumed may run although the worker has never read the ledger.
+	if !w.keeper.running() || w.memory.Bundle != "" && !w.memory.correctsDrift() {
 		w.session.keepers.drop(w.keeper)
 	}
 }
@@ -80,7 +72,7 @@ func (w *worker) run(ctx context.Context) {
 		}
 		// Asking before the attempt means that nothing which happens during it is missed.
 		began, progress, yielded := time.Now(), w.session.progress.next(), w.session.yielded.next()
-		trouble := w.evaluate(ctx, current, entry)
+		trouble := w.attempt(ctx, current, entry)
 		w.session.endAttempt(entry, trouble == nil)
 		switch {
 		case current.Err() != nil:
@@ -108,7 +100,17 @@ func (w *worker) run(ctx context.Context) {
 
 func (w *worker) startOver() { w.attempts, w.resumed = attempts{}, false }
 
-// evaluate makes one attempt at an entry. current ends when a newer entry arrives, which must not cut a write short.
+// attempt makes one attempt at an entry. current ends when a newer entry arrives, which must not cut a write short.
+func (w *worker) attempt(ctx, current context.Context, entry hub.Entry) *setback {
+	var note outage.Note
+	trouble := w.evaluate(note.Attach(ctx), note.Attach(current), entry)
+	if cause := note.Cause(); trouble != nil && cause != "" && trouble.mayBeOutage() {
+		w.session.options.Log.Debug("the API server failed an attempt", "bundle", w.bundle, "cause", trouble.message)
+		trouble.reason, trouble.message = v1alpha1.ReasonWaitCluster, outage.Message(cause)
+	}
+	return trouble
+}
+
 func (w *worker) evaluate(ctx, current context.Context, entry hub.Entry) *setback {
 	if entry.Refusal != nil {
 		return &setback{reason: entry.Refusal.Reason, message: entry.Refusal.Message, final: true}
@@ -146,63 +148,6 @@ func (w *worker) evaluate(ctx, current context.Context, entry hub.Entry) *setbac
 	return trouble
 }
 
-func (w *worker) remove(ctx context.Context, entry hub.Entry) *setback {
-	w.session.setInstalled(w.bundle, installation{})
-	w.keeper.close()
-	w.values.keep(nil)
-	// A removal that has begun is finished, whatever has happened since.
-	if entry.Stamp != w.memory.Stamp && len(w.releases()) > 0 {
-		if awaited, waiting := w.session.awaited(entry.After); waiting {
-			return &setback{reason: v1alpha1.ReasonWaitReplacement, final: true, message: fmt.Sprintf(
-				"%s is uninstalled once %s is installed, which may take over its objects; if this lasts, see that bundle's status",
-				w.bundle, awaited)}
-		}
-		if trouble := cmp.Or(w.session.checkDependents(entry), checkWindow(entry)); trouble != nil {
-			return trouble
-		}
-	}
-	if trouble := w.remember(ctx, memory{Bundle: w.bundle, Stamp: entry.Stamp}); trouble != nil {
-		return trouble
-	}
-	trouble := w.uninstall(ctx, w.releases(), release.Removal{
-		ServiceAccount: entry.ServiceAccount, KeepResources: entry.KeepResources, DeleteNamespace: entry.DeleteNamespace,
-		Restrictions: entry.Restrictions,
-	})
-	if trouble != nil {
-		return trouble
-	}
-	if err := w.session.ledger.retire(ctx, w.memory); err != nil {
-		return ledgerSetback(err)
-	}
-	return nil
-}
-
-// releases returns those that may be the bundle's.
-func (w *worker) releases() []release.Key {
-	keys := w.session.inventory.Releases(w.owner)
-	for _, key := range w.touched {
-		if !slices.Contains(keys, key) {
-			keys = append(keys, key)
-		}
-	}
-	return keys
-}
-
-func (w *worker) uninstall(ctx context.Context, keys []release.Key, removal release.Removal) *setback {
-	for _, key := range keys {
-		// The hub must not lift a confinement by naming another account for the hooks of an uninstall.
-		if w.session.trust.mayConfine(w.owner.Namespace) {
-			removal.ServiceAccount = ""
-		}
-		removal.Owner, removal.Key = w.owner, key
-		if err := w.session.releases.Remove(ctx, removal); err != nil {
-			return setbackOf(err)
-		}
-		w.touched = slices.DeleteFunc(w.touched, func(other release.Key) bool { return other == key })
-	}
-	return nil
-}
-
 // follow reports on an entry that is done, until the worker is woken, due fires, or a copy or the release is replaced.
 func (w *worker) follow(ctx context.Context, entry hub.Entry, due <-chan time.Time) {
 	var restore <-chan time.Time
@@ -236,36 +181,6 @@ func (w *worker) follow(ctx context.Context, entry hub.Entry, due <-chan time.Ti
 			return
 		}
 	}
-}
-
-func (f *finding) line(entry hub.Entry) v1alpha1.EntryStatus {
-	hide := f.outcome.Secrets.Redact
-	if f.err != nil {
-		return entry.Line(v1alpha1.StateNotReady, v1alpha1.ReasonObjectsNotReady, hide(f.err.Error()))
-	}
-	line := entry.Line(v1alpha1.StateReady, "", "")
-	line.Objects = f.Objects
-	for _, object := range f.Troubled {
-		object.Namespace, object.Name, object.Message = hide(object.Namespace), hide(object.Name), hide(object.Message)
-		if f.outcome.SecretsUnknown && object.State == v1alpha1.ObjectNotReady {
-			object.Message = "is not ready"
-		}
-		line.Troubled = append(line.Troubled, object)
-	}
-	if len(line.Troubled) == 0 {
-		return line
-	}
-	line.State, line.Reason, line.Message = v1alpha1.StateModified, v1alpha1.ReasonObjectsModified, hide(f.Trouble)
-	if first := line.Troubled[0]; first.State == v1alpha1.ObjectNotReady {
-		line.State, line.Reason = v1alpha1.StateNotReady, v1alpha1.ReasonObjectsNotReady
-		if f.outcome.SecretsUnknown {
-			line.Message = fmt.Sprintf("%s %s is not ready; look at it in the cluster", first.Kind, path.Join(first.Namespace, first.Name))
-		}
-	} else if f.unrepaired != "" {
-		line.Message = hide(f.unrepaired) + fmt.Sprintf("; %s %s %s; stop what changes it, or name it in diff.comparePatches",
-			first.Kind, path.Join(first.Namespace, first.Name), first.Message)
-	}
-	return line
 }
 
 // pause reports a setback, and returns when the next attempt is due or cured fires. A permanent one needs both.

@@ -18,6 +18,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/migrate"
 	"github.com/fleet/fleet/internal/names"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/tools"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -31,7 +32,7 @@ const oldAgent = `{apiVersion: v1, kind: Namespace, metadata: {name: cattle-flee
 
 // onFar returns a hub whose methods act on the second cluster.
 func (h *hub) onFar() *hub {
-	return &hub{T: h.T, server: h.far, fixture: h.fixture, Client: must(client.New(h.far.Config(), client.Options{Scheme: h.Scheme()}))}
+	return &hub{T: h.T, server: h.far, fixture: h.fixture, Client: must.Get(client.New(h.far.Config(), client.Options{Scheme: h.Scheme()}))}
 }
 
 // addFar returns what the second cluster's agent reads on the hub, and what it has installed.
@@ -40,10 +41,10 @@ func (h *hub) addFar() (stored, workloads []*unstructured.Unstructured) {
 	for _, dir := range []string{"raw", "chart"} {
 		// The objects that do not name the cluster are shared.
 		own := slices.DeleteFunc(strings.Split(h.read(dir, "hub-objects.yaml"), "\n---\n"), func(o string) bool { return rename.Replace(o) == o })
-		stored = append(stored, must(h.server.Restore(h.Context(), rename.Replace(strings.Join(own, "\n---\n"))))...)
+		stored = append(stored, must.Get(h.server.Restore(h.Context(), rename.Replace(strings.Join(own, "\n---\n"))))...)
 	}
-	h.must(h.Create(h.Context(), &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: workspace, Name: "far"}, Data: map[string][]byte{"value": must(os.ReadFile(h.far.Kubeconfig))},
+	must.OK(h, h.Create(h.Context(), &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: workspace, Name: "far"}, Data: map[string][]byte{"value": must.Get(os.ReadFile(h.far.Kubeconfig))},
 	}))
 	h.patch(&v1alpha1.Cluster{}, "far", `{"spec": {"kubeConfigSecret": "far"}}`)
 	far := h.onFar()
@@ -58,20 +59,20 @@ func (h *hub) checkReadsTheClusters() {
 	h.wantFindings(edge, exposed+"2 Bundles on 2 Clusters: 1 finding\n")
 
 	chart := &v1alpha1.Bundle{}
-	h.must(h.Get(h.Context(), client.ObjectKey{Namespace: workspace, Name: "shop-chart"}, chart))
+	must.OK(h, h.Get(h.Context(), client.ObjectKey{Namespace: workspace, Name: "shop-chart"}, chart))
 	spec := chart.Spec.DeepCopy()
 	for i, file := range chart.Spec.Resources {
 		// Only a cluster that is read has a Namespace to find.
 		chart.Spec.Resources[i].Content = strings.NewReplacer("port: 80", "port: 81",
 			"greeting: {{", `{{ if lookup "v1" "Namespace" "" "default" }}found: hunter2{{ end }}`+"\n  greeting: {{").Replace(file.Content)
 	}
-	h.must(h.Update(h.Context(), chart))
+	must.OK(h, h.Update(h.Context(), chart))
 	h.wantFindings(nil, exposed+`differs    Bundle fleet-default/shop-chart on fleet-default/edge, fleet-default/far: it would change Service shop-chart at /spec/ports/0/port
 differs    Bundle fleet-default/shop-chart on fleet-default/far: it would change ConfigMap shop-chart-settings at /data/found
 2 Bundles on 2 Clusters: 3 findings
 `+unread)
 	chart.Spec = *spec
-	h.must(h.Update(h.Context(), chart))
+	must.OK(h, h.Update(h.Context(), chart))
 
 	if _, err := migrate.Check(h.Context(), h.Client, h.renderer, map[client.ObjectKey]*rest.Config{{Namespace: workspace, Name: "typo"}: {}}); err == nil ||
 		!strings.Contains(err.Error(), "no Cluster fleet-default/typo") {
@@ -84,7 +85,7 @@ func (h *hub) moveFar(mover migrate.Mover) {
 	far := h.onFar()
 	image := func() string {
 		agent := &appsv1.Deployment{}
-		h.must(far.Get(h.Context(), client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: v1alpha1.AgentName}, agent))
+		must.OK(h, far.Get(h.Context(), client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: v1alpha1.AgentName}, agent))
 		return agent.Spec.Template.Spec.Containers[0].Image
 	}
 	if got := image(); !strings.HasSuffix(got, ":old") {
@@ -99,12 +100,12 @@ func (h *hub) moveFar(mover migrate.Mover) {
 		return nil
 	})
 	h.runAgent(h.far)
-	h.must(<-moved)
+	must.OK(h, <-moved)
 }
 
 func (h *hub) savedSpecs() []v1alpha1.Bundle {
 	var bundles v1alpha1.BundleList
-	h.must(h.List(h.Context(), &bundles))
+	must.OK(h, h.List(h.Context(), &bundles))
 	return bundles.Items
 }
 
@@ -112,17 +113,17 @@ func (h *hub) savedSpecs() []v1alpha1.Bundle {
 func (h *hub) goBack(saved []v1alpha1.Bundle, stored []*unstructured.Unstructured) {
 	h.stopPrograms()
 	credential := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, Name: v1alpha1.AgentName}}
-	h.must(h.Delete(h.Context(), credential))
+	must.OK(h, h.Delete(h.Context(), credential))
 	h.apply(oldCredential)
-	h.must(h.Delete(h.Context(), &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: edgeHome, Name: v1alpha1.AgentName}}))
+	must.OK(h, h.Delete(h.Context(), &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: edgeHome, Name: v1alpha1.AgentName}}))
 	h.patch(&v1alpha1.Cluster{}, "edge", `{"metadata": {"annotations": {"fleet.cattle.io/migration-invited": null}}}`)
-	h.must(h.DeleteAllOf(h.Context(), &v1alpha1.ClusterRecord{}, client.InNamespace(edgeHome)))
+	must.OK(h, h.DeleteAllOf(h.Context(), &v1alpha1.ClusterRecord{}, client.InNamespace(edgeHome)))
 	for _, old := range saved {
 		b := &v1alpha1.Bundle{}
-		h.must(h.Get(h.Context(), client.ObjectKeyFromObject(&old), b))
+		must.OK(h, h.Get(h.Context(), client.ObjectKeyFromObject(&old), b))
 		b.Spec = old.Spec
 		delete(b.Annotations, v1alpha1.BuiltSpecAnnotation)
-		h.must(h.Update(h.Context(), b))
+		must.OK(h, h.Update(h.Context(), b))
 	}
 
 	// With the same files and values as its agents were sent, Rancher Fleet has nothing to change.
@@ -137,7 +138,7 @@ func (h *hub) goBack(saved []v1alpha1.Bundle, stored []*unstructured.Unstructure
 		}
 	}
 	for _, name := range []string{"shop-raw", "shop-chart"} {
-		metadata := string(must(exec.CommandContext(h.Context(), tools.Path(h, "helm"), "--kubeconfig", h.server.Kubeconfig, "-n", name, "get", "metadata", name).Output()))
+		metadata := string(must.Get(exec.CommandContext(h.Context(), tools.Path(h, "helm"), "--kubeconfig", h.server.Kubeconfig, "-n", name, "get", "metadata", name).Output()))
 		for _, part := range []string{"fleet.cattle.io/bundle-id=" + name, "fleet.cattle.io/agent-namespace=cattle-fleet-system", "REVISION: 1", "STATUS: deployed"} {
 			if !strings.Contains(metadata, part) {
 				h.Errorf("the release %s lacks %q: %s", name, part, metadata)

@@ -37,6 +37,7 @@ import (
 	"github.com/fleet/fleet/internal/oci/registry"
 	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/controlplane"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
 	"github.com/fleet/fleet/internal/testbed/tools"
 	"github.com/fleet/fleet/internal/testbed/wait"
@@ -65,50 +66,36 @@ type hub struct {
 	fixture, registry string
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func (h *hub) must(err error) {
-	h.Helper()
-	if err != nil {
-		h.Fatal(err)
-	}
-}
-
 func newHub(t *testing.T) *hub {
 	h := &hub{T: t, fixture: tools.SharedTestdata(t, "fleet-releases"), log: slog.New(slog.NewTextHandler(t.Output(), nil))}
-	plane := must(controlplane.Start(context.Background(), controlplane.Options{ControllerManager: true, Downstream: []string{"far"}}))
+	plane := must.Get(controlplane.Start(context.Background(), controlplane.Options{ControllerManager: true, Downstream: []string{"far"}}))
 	t.Cleanup(func() { plane.Stop() })
 	h.server, h.far, h.renderer = plane.Hub(), plane.Clusters[1], render.New(render.Options{Timeout: wait.Timeout})
 	t.Cleanup(func() { h.renderer.Close() })
 	h.registry = registryserver.New(t, registryserver.Options{Referrers: true}).Host
-	h.Client = must(client.New(h.server.Config(), client.Options{Scheme: must(daemon.NewScheme())}))
+	h.Client = must.Get(client.New(h.server.Config(), client.Options{Scheme: must.Get(daemon.NewScheme())}))
 	for _, name := range []string{workspace, v1alpha1.SystemNamespace, v1alpha1.RegistrationNamespace} {
-		h.must(h.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+		must.OK(h, h.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 	}
-	h.apply(string(must(exec.CommandContext(t.Context(), tools.Path(t, "helm"), "template", "fleet", "../../charts/fleet", "-n", v1alpha1.SystemNamespace).Output())))
+	h.apply(string(must.Get(exec.CommandContext(t.Context(), tools.Path(t, "helm"), "template", "fleet", "../../charts/fleet", "-n", v1alpha1.SystemNamespace).Output())))
 	return h
 }
 
 func (h *hub) apply(manifests string) {
 	h.Helper()
-	h.must(h.server.Apply(h.Context(), manifests))
+	must.OK(h, h.server.Apply(h.Context(), manifests))
 }
 
 // restore creates the objects in one file of both the fixture's bundles.
 func (h *hub) restore(file string) (objects []*unstructured.Unstructured) {
 	for _, dir := range []string{"raw", "chart"} {
-		objects = append(objects, must(h.server.Restore(h.Context(), h.read(dir, file)))...)
+		objects = append(objects, must.Get(h.server.Restore(h.Context(), h.read(dir, file)))...)
 	}
 	return objects
 }
 
 func (h *hub) read(path ...string) string {
-	return string(must(os.ReadFile(filepath.Join(h.fixture, filepath.Join(path...)))))
+	return string(must.Get(os.ReadFile(filepath.Join(h.fixture, filepath.Join(path...)))))
 }
 
 // live returns an object as it is now, or nil.
@@ -117,7 +104,7 @@ func (h *hub) live(object *unstructured.Unstructured) *unstructured.Unstructured
 	live := &unstructured.Unstructured{}
 	live.SetGroupVersionKind(object.GroupVersionKind())
 	if err := h.Get(h.Context(), client.ObjectKeyFromObject(object), live); err != nil {
-		h.must(client.IgnoreNotFound(err))
+		must.OK(h, client.IgnoreNotFound(err))
 		return nil
 	}
 	return live
@@ -154,14 +141,14 @@ func (h *hub) stopPrograms() {
 // startHubPrograms runs the controller and the builder under the chart's RBAC.
 func (h *hub) startHubPrograms() {
 	newManager := func(account string, options manager.Options) manager.Manager {
-		config := must(h.server.ServiceAccountConfig(h.Context(), v1alpha1.SystemNamespace, account))
+		config := must.Get(h.server.ServiceAccountConfig(h.Context(), v1alpha1.SystemNamespace, account))
 		config.QPS = -1
-		return must(new(daemon.Options).NewManager(config, "", options))
+		return must.Get(new(daemon.Options).NewManager(config, "", options))
 	}
 	ca := filepath.Join(h.TempDir(), "ca")
-	h.must(os.WriteFile(ca, h.server.CA, 0o600))
+	must.OK(h, os.WriteFile(ca, h.server.CA, 0o600))
 	mgr := newManager("fleet-controller", controller.ManagerOptions())
-	h.must(controller.Add(mgr, controller.Options{
+	must.OK(h, controller.Add(mgr, controller.Options{
 		Registration: registration.Options{
 			APIServerURL: h.server.URL, APIServerCAFile: ca, AgentsOnLoopback: true, Namespace: v1alpha1.RegistrationNamespace,
 			AgentImage: "example.com/fleet-agent:new",
@@ -171,8 +158,8 @@ func (h *hub) startHubPrograms() {
 	h.run(mgr)
 
 	mgr = newManager("fleet-builder", manager.Options{})
-	h.must(builder.Setup(h.Context(), mgr, builder.Options{
-		Registry: h.registry + "/fleet", Publisher: &publish.Publisher{Client: must(registry.NewClient(registry.Options{}))},
+	must.OK(h, builder.Setup(h.Context(), mgr, builder.Options{
+		Registry: h.registry + "/fleet", Publisher: &publish.Publisher{Client: must.Get(registry.NewClient(registry.Options{}))},
 		Renderer: h.renderer, Git: &git.Client{Dir: h.TempDir()}, Logger: h.log,
 	}))
 	h.run(mgr)
@@ -182,9 +169,9 @@ func (h *hub) startHubPrograms() {
 func (h *hub) startAgent() {
 	request := invite.Request{Token: client.ObjectKey{Namespace: workspace, Name: "move"}, TTL: time.Hour, ClientID: "edge"}
 	bootstrap := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, Name: protocol.BootstrapSecret}}
-	h.must(yaml.Unmarshal(must(invite.Get(h.Context(), h.Client, request, wait.Timeout)).Values, &bootstrap.StringData))
-	h.must(client.IgnoreNotFound(h.Delete(h.Context(), bootstrap)))
-	h.must(h.Create(h.Context(), bootstrap))
+	must.OK(h, yaml.Unmarshal(must.Get(invite.Get(h.Context(), h.Client, request, wait.Timeout)).Values, &bootstrap.StringData))
+	must.OK(h, client.IgnoreNotFound(h.Delete(h.Context(), bootstrap)))
+	must.OK(h, h.Create(h.Context(), bootstrap))
 	h.apply(oldCredential)
 	h.runAgent(h.server)
 }
@@ -192,7 +179,7 @@ func (h *hub) startAgent() {
 const oldCredential = "{apiVersion: v1, kind: Secret, metadata: {namespace: cattle-fleet-system, name: fleet-agent}, stringData: {kubeconfig: old}}"
 
 func (h *hub) runAgent(cluster *controlplane.Cluster) {
-	h.run(must(agent.New(cluster.Config(), agent.Options{Puller: must(pull.New(pull.Options{})), Renderer: h.renderer, Log: h.log})))
+	h.run(must.Get(agent.New(cluster.Config(), agent.Options{Puller: must.Get(pull.New(pull.Options{})), Renderer: h.renderer, Log: h.log})))
 }
 
 var errCut = errors.New("the connection is cut")
@@ -214,5 +201,5 @@ func (h *hub) cutAfter(writes int) client.Client {
 			return next.RoundTrip(r)
 		})
 	})
-	return must(client.New(config, client.Options{Scheme: h.Scheme(), Mapper: h.RESTMapper()}))
+	return must.Get(client.New(config, client.Options{Scheme: h.Scheme(), Mapper: h.RESTMapper()}))
 }

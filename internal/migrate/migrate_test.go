@@ -22,6 +22,7 @@ import (
 	"github.com/fleet/fleet/internal/incumbent"
 	"github.com/fleet/fleet/internal/migrate"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -47,13 +48,13 @@ const goneRegistration = `---
 // The steps are those of docs/migration.md. shop-raw gets a GitRepo, and shop-chart stays a Bundle with no source.
 func TestAHubThatRancherFleetRanMovesOver(t *testing.T) {
 	h := newHub(t)
-	stored := append(h.restore("hub-objects.yaml"), must(h.server.Restore(t.Context(), "---"+agentObjects))...)
+	stored := append(h.restore("hub-objects.yaml"), must.Get(h.server.Restore(t.Context(), "---"+agentObjects))...)
 	workloads := h.restore("live-objects.yaml")
 	h.restore("release-secrets.yaml")
 	agentNeeds := slices.DeleteFunc(slices.Clone(stored), func(o *unstructured.Unstructured) bool {
 		return o.GetKind() == "Bundle" || o.GetKind() == "Cluster"
 	})
-	bystander := must(h.server.Restore(t.Context(), goneRegistration))
+	bystander := must.Get(h.server.Restore(t.Context(), goneRegistration))
 	mover := migrate.Mover{Hub: h.Client, Timeout: wait.Timeout, Progress: func(line string) { t.Log(line) }}
 
 	h.checkFindsOnlyWhatDiffers()
@@ -78,7 +79,7 @@ func TestAHubThatRancherFleetRanMovesOver(t *testing.T) {
 	h.startAgent()
 	keeping := mover
 	keeping.Keep = true
-	h.must(keeping.Move(t.Context(), []client.ObjectKey{{Namespace: workspace, Name: "edge"}}))
+	must.OK(h, keeping.Move(t.Context(), []client.ObjectKey{{Namespace: workspace, Name: "edge"}}))
 	h.wantUntouched(slices.Concat(workloads, agentNeeds, bystander, farStored))
 	h.wantRevisions(2)
 
@@ -89,7 +90,7 @@ func TestAHubThatRancherFleetRanMovesOver(t *testing.T) {
 		t.Fatalf("after the way back, the move ends with %v", err)
 	}
 	h.startAgent()
-	h.must(mover.Move(t.Context(), []client.ObjectKey{{Namespace: workspace, Name: "edge"}}))
+	must.OK(h, mover.Move(t.Context(), []client.ObjectKey{{Namespace: workspace, Name: "edge"}}))
 	h.wantUntouched(slices.Concat(farStored, slices.DeleteFunc(agentNeeds, func(o *unstructured.Unstructured) bool { return o.GetKind() != "Content" })))
 	h.moveFar(keeping)
 	h.awaitReason("shop-raw", v1alpha1.ReasonReady)
@@ -107,13 +108,13 @@ func (h *hub) patch(object client.Object, name, patch string) {
 	h.Helper()
 	object.SetNamespace(workspace)
 	object.SetName(name)
-	h.must(h.Patch(h.Context(), object, client.RawPatch(types.MergePatchType, []byte(patch))))
+	must.OK(h, h.Patch(h.Context(), object, client.RawPatch(types.MergePatchType, []byte(patch))))
 }
 
 func (h *hub) wantFindings(kubeconfigs map[client.ObjectKey]*rest.Config, want string) {
 	h.Helper()
 	var got strings.Builder
-	h.must(must(migrate.Check(h.Context(), h.cutAfter(0), h.renderer, kubeconfigs)).WriteText(&got))
+	must.OK(h, must.Get(migrate.Check(h.Context(), h.cutAfter(0), h.renderer, kubeconfigs)).WriteText(&got))
 	if diff := cmp.Diff(strings.TrimPrefix(want, "\n"), got.String()); diff != "" {
 		h.Errorf("the check (-want +got):\n%s", diff)
 	}
@@ -130,7 +131,7 @@ func (h *hub) checkFindsOnlyWhatDiffers() {
 	h.wantFindings(nil, exposed+"2 Bundles on 1 Cluster: 1 finding\n"+unread)
 
 	raw := &v1alpha1.Bundle{}
-	h.must(h.Get(h.Context(), client.ObjectKey{Namespace: workspace, Name: "shop-raw"}, raw))
+	must.OK(h, h.Get(h.Context(), client.ObjectKey{Namespace: workspace, Name: "shop-raw"}, raw))
 	spec := raw.Spec.DeepCopy()
 	h.patch(raw, "shop-raw", `{"spec": {"resources": [{"content": "{apiVersion: v1, kind: Secret, metadata: {name: extra}}"}],
 		"targets": [{"name": "prod", "clusterName": "edge", "helm": {"releaseName": "other", "values": {"password": "hunter2"}}}]}}`)
@@ -142,7 +143,7 @@ differs    Bundle fleet-default/shop-raw on fleet-default/edge: it would delete 
 2 Bundles on 1 Cluster: 6 findings
 `+unread)
 	raw.Spec = *spec
-	h.must(h.Update(h.Context(), raw))
+	must.OK(h, h.Update(h.Context(), raw))
 }
 
 type writerFunc func([]byte)
@@ -171,7 +172,7 @@ func (h *hub) nothingStartsBesideRancherFleet(mover migrate.Mover) {
 			}
 		}), nil))
 		ctx, cancel := context.WithTimeout(h.Context(), wait.Timeout)
-		err := incumbent.AwaitControllers(ctx, must(h.server.ServiceAccountConfig(ctx, v1alpha1.SystemNamespace, account)), v1alpha1.SystemNamespace, log)
+		err := incumbent.AwaitControllers(ctx, must.Get(h.server.ServiceAccountConfig(ctx, v1alpha1.SystemNamespace, account)), v1alpha1.SystemNamespace, log)
 		if cancel(); err != nil || !refused {
 			h.Fatalf("%s waited: %t, and then met %v", account, refused, err)
 		}
@@ -179,12 +180,12 @@ func (h *hub) nothingStartsBesideRancherFleet(mover migrate.Mover) {
 }
 
 func (h *hub) giveRawAGitRepo() *gitserver.Repo {
-	repo := must(gitserver.New(h.T, gitserver.Options{}).NewRepo(h.Context(), "shop"))
+	repo := must.Get(gitserver.New(h.T, gitserver.Options{}).NewRepo(h.Context(), "shop"))
 	files := gitserver.Files{}
 	for _, name := range []string{"fleet.yaml", "configmap.yaml", "service.yaml"} {
 		files["raw/"+name] = h.read("raw", "source", name)
 	}
-	must(repo.Push(h.Context(), "change", files))
+	must.Get(repo.Push(h.Context(), "change", files))
 	h.apply(`{apiVersion: fleet.cattle.io/v1alpha1, kind: GitRepo, metadata: {namespace: fleet-default, name: shop},
   spec: {repo: "` + repo.URL + `", paths: [raw], pollingInterval: 1s, targets: [{clusterSelector: {}}]}}`)
 	h.patch(&v1alpha1.Bundle{}, "shop-raw", `{"metadata": {"labels": {"fleet.cattle.io/repo-name": "shop"}},
@@ -196,7 +197,7 @@ func (h *hub) awaitReason(name string, want v1alpha1.Reason) {
 	h.Helper()
 	wait.For(h, fmt.Sprint(name, " to be ", want), func() error {
 		b := &v1alpha1.Bundle{}
-		h.must(h.Get(h.Context(), client.ObjectKey{Namespace: workspace, Name: name}, b))
+		must.OK(h, h.Get(h.Context(), client.ObjectKey{Namespace: workspace, Name: name}, b))
 		if ready := conditions.Get(b.Status.Conditions, v1alpha1.ConditionReady); ready.Reason != want || ready.ObservedGeneration != b.Generation {
 			return fmt.Errorf("it is %+v", ready)
 		}
@@ -207,7 +208,7 @@ func (h *hub) awaitReason(name string, want v1alpha1.Reason) {
 func (h *hub) wantRevisions(want int) {
 	h.Helper()
 	var secrets corev1.SecretList
-	if h.must(h.List(h.Context(), &secrets, client.MatchingLabels{"owner": "helm"})); len(secrets.Items) != want {
+	if must.OK(h, h.List(h.Context(), &secrets, client.MatchingLabels{"owner": "helm"})); len(secrets.Items) != want {
 		h.Errorf("there are %d Helm revisions, want %d", len(secrets.Items), want)
 	}
 }
@@ -228,24 +229,24 @@ func (h *hub) finishThroughInterruptions(mover migrate.Mover, stored []*unstruct
 		})
 	}
 	cluster := &v1alpha1.Cluster{}
-	h.must(h.Get(h.Context(), client.ObjectKey{Namespace: workspace, Name: "edge"}, cluster))
+	must.OK(h, h.Get(h.Context(), client.ObjectKey{Namespace: workspace, Name: "edge"}, cluster))
 	if cluster.Annotations[v1alpha1.AllowRegistrationAnnotation] != "" {
 		h.Error("another agent could still take the Cluster over")
 	}
 	mover.Hub = h.cutAfter(0)
-	h.must(mover.Move(h.Context(), nil))
+	must.OK(h, mover.Move(h.Context(), nil))
 }
 
 // laterChangesUpgrade changes and drops fields that Rancher Fleet applied server-side.
 func (h *hub) laterChangesUpgrade(repo *gitserver.Repo, workloads []*unstructured.Unstructured) {
-	must(repo.Push(h.Context(), "change", gitserver.Files{"raw/configmap.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: catalog}, data: {unit: kg}}"}))
+	must.Get(repo.Push(h.Context(), "change", gitserver.Files{"raw/configmap.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: catalog}, data: {unit: kg}}"}))
 	h.patch(&v1alpha1.Bundle{}, "shop-chart", `{"spec": {"helm": {"values": {"greeting": "hi", "port": 81}}}}`)
 	for key, want := range map[client.ObjectKey]string{
 		{Namespace: "shop-raw", Name: "catalog"}: "map[unit:kg]", {Namespace: "shop-chart", Name: "shop-chart-settings"}: "map[greeting:hi]",
 	} {
 		wait.For(h, key.Name+" to hold "+want, func() error {
 			settings := &corev1.ConfigMap{}
-			if h.must(h.Get(h.Context(), key, settings)); fmt.Sprint(settings.Data) != want {
+			if must.OK(h, h.Get(h.Context(), key, settings)); fmt.Sprint(settings.Data) != want {
 				return fmt.Errorf("it holds %v", settings.Data)
 			}
 			return nil
