@@ -122,8 +122,9 @@ func TestABaseRebuildsExactlyTheBundlesThatUseIt(t *testing.T) {
 	})
 	w.follow("shop", v1alpha1.GitRepoSpec{Paths: []string{"apps/*"}})
 	w.built(commit)
-	wantEqual(t, "a change to the base", []string{"PUT bundles/shop-apps-a", "PUT bundles/shop-apps-b", statusWrite},
-		w.costOf(func() { w.built(w.push(gitserver.Files{"base/cm.yaml": configMap("base", "2"), "apps/README.md": ""})) }).HubWrites)
+	writes := w.costOf(func() { w.built(w.push(gitserver.Files{"base/cm.yaml": configMap("base", "2"), "apps/README.md": ""})) }).HubWrites
+	slices.Sort(writes[:max(0, len(writes)-1)]) // Bundles are written at once, and the report after them all.
+	wantEqual(t, "a change to the base", []string{"PUT bundles/shop-apps-a", "PUT bundles/shop-apps-b", statusWrite}, writes)
 	wantEqual(t, "downloads for the third bundle", 1, downloads.Load())
 }
 

@@ -103,19 +103,26 @@ func (r *release) publishSet(ctx context.Context, publisher *publish.Publisher, 
 // write writes the members' Bundles, and then withdraws those that have left the source, if that is beyond doubt.
 // An error means that the hub failed.
 func (r *release) write(ctx context.Context, bundles *hub.Bundles) error {
-	for _, m := range r.members {
-		_, err := bundles.Write(ctx, m)
-		switch {
+	refusals := make([]error, len(r.members))
+	err := hub.Each(r.members, func(i int, m hub.Member) error {
+		if _, refusals[i] = bundles.Write(ctx, m); isRefusal(refusals[i]) {
+			return nil
+		}
+		return refusals[i]
+	})
+	if err != nil {
+		return err
+	}
+	for i, err := range refusals {
+		switch path := r.members[i].Path; {
 		case err == nil:
 			continue
 		case errors.Is(err, hub.ErrTerminating):
 			r.problems.passing = true
 		case errors.Is(err, hub.ErrNameTaken):
-			r.problems.addPassing(newProblem(v1alpha1.ReasonNameTaken, m.Path, m.Path+": "+err.Error()))
-		case apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err):
-			r.problems.addPassing(newProblem(v1alpha1.ReasonHubWriteFailed, m.Path, m.Path+": "+err.Error()))
+			r.problems.addPassing(newProblem(v1alpha1.ReasonNameTaken, path, path+": "+err.Error()))
 		default:
-			return err
+			r.problems.addPassing(newProblem(v1alpha1.ReasonHubWriteFailed, path, path+": "+err.Error()))
 		}
 		r.inDoubt = true // It may be one of those that are leaving, under a new name.
 	}
@@ -125,10 +132,11 @@ func (r *release) write(ctx context.Context, bundles *hub.Bundles) error {
 			"the build did not find %s, such as %s; nothing is removed until the build's errors are fixed", text.Count(len(leaving), "running Bundle"), leaving[0].Name)))
 		return nil
 	}
-	for _, b := range leaving {
-		if err := bundles.Withdraw(ctx, b.Name); err != nil {
-			return err
-		}
-	}
-	return nil
+	return hub.Each(leaving, func(_ int, b *v1alpha1.Bundle) error { return bundles.Withdraw(ctx, b.Name) })
+}
+
+// isRefusal reports whether the failure of a write concerns that Bundle alone.
+func isRefusal(err error) bool {
+	return errors.Is(err, hub.ErrTerminating) || errors.Is(err, hub.ErrNameTaken) ||
+		apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err)
 }

@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
+	"sync/atomic"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/retry"
@@ -35,10 +38,12 @@ const (
 	Withdrawn Action = "withdrawn"
 )
 
-// Bundles are the Bundles of one source, as they were read and have since been written. They are for one goroutine.
+// Bundles are the Bundles of one source, as they were read and have since been written. They are for one goroutine,
+// but that [Bundles.Write] and [Bundles.Withdraw] may run for different names at once.
 type Bundles struct {
 	source Source
 	client client.Client
+	mu     sync.Mutex
 	byName map[string]*v1alpha1.Bundle
 	// rival is a Bundle that another kind of source wrote under the same source name.
 	rival *v1alpha1.Bundle
@@ -141,14 +146,34 @@ func (s *Bundles) Rest(members []Member, failed []bundle.Location) (standing, le
 	return standing, leaving, certain
 }
 
+// Each calls write for several items at once, so that the hub commits them together and the controller sees one
+// change. After an error it begins no more, and lets those under way end.
+func Each[T any](items []T, write func(index int, item T) error) error {
+	const atOnce = 8
+	var group errgroup.Group
+	var failed atomic.Bool
+	group.SetLimit(atOnce)
+	for i, item := range items {
+		group.Go(func() error {
+			if failed.Load() {
+				return nil
+			}
+			err := write(i, item)
+			failed.CompareAndSwap(false, err != nil)
+			return err
+		})
+	}
+	return group.Wait()
+}
+
 // Write creates or updates a member's Bundle, and makes no request if that is as it should be.
 func (s *Bundles) Write(ctx context.Context, m Member) (Action, error) {
-	if s.byName[m.Name] == nil {
+	if s.known(m.Name) == nil {
 		b := s.source.Bundle(m)
 		b.Finalizers = []string{v1alpha1.BundleFinalizer}
 		err := s.client.Create(ctx, b, client.FieldValidation("Strict"))
 		if err == nil {
-			s.byName[m.Name] = b
+			s.remember(m.Name, b)
 			return Created, nil
 		}
 		if !apierrors.IsAlreadyExists(err) {
@@ -157,7 +182,7 @@ func (s *Bundles) Write(ctx context.Context, m Member) (Action, error) {
 	}
 	action, err := s.update(ctx, m.Name, func(b *v1alpha1.Bundle) { s.source.shape(b, m) })
 	if errors.Is(err, ErrTerminating) {
-		s.byName[m.Name] = s.source.Bundle(m) // The hash then says that the hub is not there yet.
+		s.remember(m.Name, s.source.Bundle(m)) // The hash then says that the hub is not there yet.
 	}
 	return action, err
 }
@@ -183,15 +208,13 @@ func (s *Bundles) Behind() bool {
 
 // Follow passes the source's labels and pause on to every Bundle, also to those that do not build or are withdrawn.
 func (s *Bundles) Follow(ctx context.Context) error {
-	for _, b := range s.All() {
+	return Each(s.All(), func(_ int, b *v1alpha1.Bundle) error {
 		if b.DeletionTimestamp != nil || !s.source.behind(b) {
-			continue
+			return nil
 		}
-		if _, err := s.update(ctx, b.Name, s.source.follow); s.ignoreGone(b.Name, err) != nil {
-			return err
-		}
-	}
-	return nil
+		_, err := s.update(ctx, b.Name, s.source.follow)
+		return s.ignoreGone(b.Name, err)
+	})
 }
 
 // Delete deletes every Bundle, and reports whether all were gone already.
@@ -211,9 +234,24 @@ func (s *Bundles) Delete(ctx context.Context) (gone bool, err error) {
 	return len(s.byName) == 0, nil
 }
 
+func (s *Bundles) known(name string) *v1alpha1.Bundle {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.byName[name]
+}
+
+// remember takes nil for a Bundle that is gone.
+func (s *Bundles) remember(name string, b *v1alpha1.Bundle) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.byName[name] = b; b == nil {
+		delete(s.byName, name)
+	}
+}
+
 func (s *Bundles) ignoreGone(name string, err error) error {
 	if apierrors.IsNotFound(err) {
-		delete(s.byName, name)
+		s.remember(name, nil)
 	} else if !errors.Is(err, ErrTerminating) {
 		return err
 	}
@@ -222,7 +260,7 @@ func (s *Bundles) ignoreGone(name string, err error) error {
 
 // update changes a Bundle under its resource version, so that the check of its owner holds for what is written.
 func (s *Bundles) update(ctx context.Context, name string, change func(*v1alpha1.Bundle)) (Action, error) {
-	known, action := s.byName[name], Unchanged
+	known, action := s.known(name), Unchanged
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		current := known
 		if known = nil; current == nil {
@@ -243,7 +281,7 @@ func (s *Bundles) update(ctx context.Context, name string, change func(*v1alpha1
 				return err
 			}
 		}
-		if s.byName[name] = next; next.ResourceVersion != current.ResourceVersion {
+		if s.remember(name, next); next.ResourceVersion != current.ResourceVersion {
 			action = Updated
 		}
 		return nil
