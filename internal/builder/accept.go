@@ -25,6 +25,8 @@ type acceptedSource struct {
 	interval time.Duration
 	// once keeps the source on the revision that was built for its spec, until [builder.pollNow] or a reread.
 	once bool
+	// close, if set, frees what resolve has kept for fetch.
+	close func()
 }
 
 // upstream is what a source follows, and all that its kind does its own way. An error is reported as a failed poll.

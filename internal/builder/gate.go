@@ -16,6 +16,8 @@ const (
 	sharesOfWorkers = 8
 	// slowFetch is how long a build waits for a chart or a base before another may have its place.
 	slowFetch = 250 * time.Millisecond
+	// longestQueue bounds how long a change to a source waits behind a poll that waits for a hung server.
+	longestQueue = 2 * time.Second
 )
 
 // errHostBusy ends a reconcile that has to wait its turn.
@@ -46,6 +48,16 @@ func (g *hostGate) try(ctx context.Context, host string) (leave func(), err erro
 		}
 		return nil
 	})
+}
+
+// queue is [hostGate.try] for work that somebody waits for. It goes first, and gives up only after a while.
+func (g *hostGate) queue(ctx context.Context, host string) (leave func(), err error) {
+	patience, cancel := context.WithTimeout(ctx, longestQueue)
+	defer cancel()
+	if leave, err = g.await(patience, host); err != nil {
+		return nil, errHostBusy
+	}
+	return leave, nil
 }
 
 // await is [hostGate.try] for work that costs too much to be started again and again. It fails only if ctx ends.

@@ -25,9 +25,9 @@ type acceptedRepo struct {
 	helmURLs *fetch.URLPattern
 	signed   signatureCheck
 	interval time.Duration
-	// remote and ref are what resolve asked for.
-	remote git.Remote
-	ref    git.Ref
+	// ref is what resolve asked for, and seen the answer.
+	ref  git.Ref
+	seen *git.Sighting
 }
 
 func acceptGitRepo(repo *v1alpha1.GitRepo) (*acceptedSource, *v1alpha1.Problem) {
@@ -53,7 +53,7 @@ func acceptGitRepo(repo *v1alpha1.GitRepo) (*acceptedSource, *v1alpha1.Problem) 
 	if err := imagescan.CheckCommit(spec.ImageScanCommit); err != nil {
 		return reject(v1alpha1.ReasonInvalidSpec, "spec.imageScanCommit.%v", err)
 	}
-	return &acceptedSource{upstream: accepted, host: accepted.url.Host(), interval: interval, once: spec.DisablePolling}, nil
+	return &acceptedSource{upstream: accepted, host: accepted.url.Host(), interval: interval, once: spec.DisablePolling, close: func() { accepted.seen.Close() }}, nil
 }
 
 func trustOf(repo *v1alpha1.GitRepo) network.Trust {
@@ -97,11 +97,16 @@ func (repo *acceptedRepo) resolve(ctx context.Context, p *poll, pinned string) (
 		repo.ref = git.Ref{Revision: pinned}
 	}
 	listingAge := repo.listingAge(p)
-	ask := func(maxSecretAge time.Duration) (commit string, err error) {
-		if repo.remote, err = p.gitRemote(ctx, repo, maxSecretAge); err != nil {
+	ask := func(maxSecretAge time.Duration) (string, error) {
+		remote, err := p.gitRemote(ctx, repo, maxSecretAge)
+		if err != nil {
 			return "", err
 		}
-		return p.Git.ResolveRecent(ctx, repo.remote, repo.ref, listingAge)
+		repo.seen.Close()
+		if repo.seen, err = p.Git.Look(ctx, remote, repo.ref, listingAge); err != nil {
+			return "", err
+		}
+		return repo.seen.Commit, nil
 	}
 	if listingAge > 0 {
 		commit, err = ask(secretAge)
@@ -124,7 +129,7 @@ func (repo *acceptedRepo) fetch(ctx context.Context, p *poll) (*fetched, error) 
 	if err != nil {
 		return nil, err
 	}
-	tree, err := p.Git.Fetch(ctx, repo.remote, repo.ref)
+	tree, err := repo.seen.Fetch(ctx)
 	if err != nil {
 		return nil, err
 	}

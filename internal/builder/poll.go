@@ -117,11 +117,18 @@ func (p *poll) nextPoll(accepted *acceptedSource, now time.Time) time.Duration {
 
 // sync finds the revision to deploy, and builds it unless the hub and the registry have it already.
 func (p *poll) sync(ctx context.Context, accepted *acceptedSource) error {
-	leave, err := p.gate.try(ctx, accepted.host)
+	take := p.gate.try
+	if p.memory.asked {
+		take = p.gate.queue // One push may concern more sources than its server has places.
+	}
+	leave, err := take(ctx, accepted.host)
 	if err != nil {
 		return err
 	}
 	defer leave()
+	if accepted.close != nil {
+		defer accepted.close()
+	}
 	var pinned string
 	generation := p.source.GetGeneration()
 	if accepted.once && p.report.BuiltGeneration == generation && !p.fresh() {

@@ -114,16 +114,41 @@ func TestAListingIsSharedByEqualCredentialsWhileItIsRecent(t *testing.T) {
 	repo, first := newRepo(t, gitserver.New(t, gitserver.Options{Wrap: cost.wrap}), "app", gitserver.Files{"v": "1"})
 	client, remote := new(git.Client), remoteAt(repo.URL)
 	remote.Login = network.Login{Password: password}
-	must(client.ResolveRecent(ctx, remote, git.Ref{}, time.Hour))
+	must(client.Look(ctx, remote, git.Ref{}, time.Hour)).Close()
 	second := must(repo.Push(ctx, "second", nil))
-	if got := must(client.ResolveRecent(ctx, remote, git.Ref{Branch: "master"}, time.Hour)); got != first || cost.listings.Load() != 1 {
+	if got := must(client.Look(ctx, remote, git.Ref{Branch: "master"}, time.Hour)).Commit; got != first || cost.listings.Load() != 1 {
 		t.Errorf("got %s after %d listings", got, cost.listings.Load())
 	}
-	_, err := client.ResolveRecent(ctx, remoteAt(repo.URL), git.Ref{}, time.Hour)
+	_, err := client.Look(ctx, remoteAt(repo.URL), git.Ref{}, time.Hour)
 	wantFailure(t, err, v1alpha1.ReasonAuthenticationFailed, "none was sent")
 	if got := must(client.Resolve(ctx, remote, git.Ref{})); got != second {
 		t.Errorf("a fresh listing gave %s", got)
 	}
+}
+
+func TestAFetchGoesOnFromTheListingThatFoundItsCommit(t *testing.T) {
+	t.Parallel()
+	ctx, cost := t.Context(), &meter{}
+	repo, first := newRepo(t, gitserver.New(t, gitserver.Options{Wrap: cost.wrap}), "app", gitserver.Files{"v": "1"})
+	client, remote := new(git.Client), remoteAt(repo.URL)
+	remote.Tenant, remote.Login = "a", network.Login{Password: password}
+	expect := func(what string, seen *git.Sighting, commit string, listings int64) {
+		t.Helper()
+		tree := must(seen.Fetch(ctx))
+		if got := cost.listings.Swap(0); tree.Close() != nil || tree.Commit() != commit || got != listings {
+			t.Errorf("%s: got %s by %d listings, want %s by %d", what, tree.Commit(), got, commit, listings)
+		}
+	}
+	look := func() *git.Sighting { return must(client.Look(ctx, remote, git.Ref{}, 0)) }
+	expect("the first fetch", look(), first, 2)
+	second := must(repo.Push(ctx, "second", gitserver.Files{"v": "2"}))
+	expect("an increment", look(), second, 1)
+
+	must(repo.Push(ctx, "mistake", gitserver.Files{"v": "3"}))
+	outdated := look()
+	must(repo.Git(ctx, "reset", "--hard", second))
+	mended := must(repo.Push(ctx, "mended", gitserver.Files{"v": "4"}))
+	expect("a commit that was pushed away meanwhile", outdated, mended, 2)
 }
 
 func TestARangeFollowsTheHighestTag(t *testing.T) {

@@ -26,7 +26,7 @@ type checkout struct {
 	root    *node
 }
 
-// approach is one way to get a commit over a new connection.
+// approach is one way to get a commit over a connection that has only listed the references.
 type approach func(context.Context, connection, *packp.AdvRefs, target) (checkout, error)
 
 // download gets the commit that ref names by the cheapest way that works: what is new since the last fetch, the commit
@@ -35,13 +35,17 @@ func (f *fetch) download(ctx context.Context, remote Remote, ref Ref) (got check
 	key := cacheKey{tenant: remote.Tenant, access: remote.id(), branch: ref.Branch}
 	defer f.client.listings.forget(key.access, nil) // A poll must not go back to an older answer than this fetch's.
 	approaches := []approach{f.shallow, f.history}
+	seen := f.seen
+	f.seen = nil
 	if earlier, ok := f.client.cache.get(key); ok {
 		defer func() { _ = earlier.objects.close() }()
 		approaches = append([]approach{f.since(earlier)}, approaches...)
+	} else {
+		seen.Close() // The server may have hung up since, and only an increment starts over after any failure.
 	}
 	for _, get := range approaches {
 		before := *f.budget
-		if got, err = f.attempt(ctx, remote, ref, get); !errors.Is(err, errStartOver) || ctx.Err() != nil {
+		if got, err = f.attempt(ctx, remote, ref, seen, get); !errors.Is(err, errStartOver) || ctx.Err() != nil {
 			break
 		}
 		*f.budget = before
@@ -52,9 +56,13 @@ func (f *fetch) download(ctx context.Context, remote Remote, ref Ref) (got check
 	return got, err
 }
 
-func (f *fetch) attempt(ctx context.Context, remote Remote, ref Ref, get approach) (checkout, error) {
-	link, refs, err := f.client.list(ctx, remote, uploadPack)
-	if err != nil {
+// attempt uses up the connection of seen, which may be nil, or else makes one.
+func (f *fetch) attempt(ctx context.Context, remote Remote, ref Ref, seen *Sighting, get approach) (_ checkout, err error) {
+	var link connection
+	var refs *packp.AdvRefs
+	if seen != nil && seen.link != nil {
+		link, refs, seen.link = seen.link, seen.refs, nil
+	} else if link, refs, err = f.client.list(ctx, remote, uploadPack); err != nil {
 		return checkout{}, err
 	}
 	defer link.close()

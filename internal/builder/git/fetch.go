@@ -27,6 +27,8 @@ type fetch struct {
 	tree       *Tree
 	budget     *budget
 	submodules int
+	// seen, if not nil, is of the repository itself, and is taken by its download.
+	seen *Sighting
 }
 
 // repository fetches one repository, and then its submodules.

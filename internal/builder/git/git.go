@@ -91,37 +91,76 @@ type Ref struct {
 // Resolve returns the hash of the commit that ref names now, by one listing of references. A revision that is a
 // shortened hash is returned as it is, and a full one costs no request. Errors hold a [*network.Error].
 func (c *Client) Resolve(ctx context.Context, remote Remote, ref Ref) (string, error) {
-	return c.ResolveRecent(ctx, remote, ref, 0)
+	seen, err := c.Look(ctx, remote, ref, 0)
+	if err != nil {
+		return "", err
+	}
+	seen.Close()
+	return seen.Commit, nil
 }
 
-// ResolveRecent is [Client.Resolve] by any listing with the same URL and credentials that began at most maxAge ago.
-func (c *Client) ResolveRecent(ctx context.Context, remote Remote, ref Ref, maxAge time.Duration) (string, error) {
+// Sighting is what a [Ref] named at one moment. It keeps the connection by which that was learnt, which spares a
+// fetch that follows a second listing, and over SSH a second handshake.
+type Sighting struct {
+	// Commit is as [Client.Resolve] returns it.
+	Commit string
+
+	client *Client
+	remote Remote
+	ref    Ref
+	// link is nil if the listing was another caller's, and once it is used.
+	link connection
+	refs *packp.AdvRefs
+}
+
+// Look is [Client.Resolve] by any listing with the same URL and credentials that began at most maxAge ago. The caller
+// closes the sighting.
+func (c *Client) Look(ctx context.Context, remote Remote, ref Ref, maxAge time.Duration) (_ *Sighting, err error) {
+	seen := &Sighting{client: c, remote: remote, ref: ref}
 	if commit, ok := fullHash(ref.Revision); ok {
-		return commit, nil
+		seen.Commit = commit
+		return seen, nil
 	}
-	refs, err := c.listings.get(ctx, remote.id(), maxAge, func() (*packp.AdvRefs, error) {
-		link, refs, err := c.list(ctx, remote, uploadPack)
-		if err == nil {
-			link.close()
-		}
+	seen.refs, err = c.listings.get(ctx, remote.id(), maxAge, func() (refs *packp.AdvRefs, err error) {
+		seen.link, refs, err = c.list(ctx, remote, uploadPack)
 		return refs, err
 	})
-	if err != nil {
-		return "", explain(ctx, err, remote)
+	var found target
+	if err == nil {
+		found, err = resolve(seen.refs, ref)
 	}
-	found, err := resolve(refs, ref)
 	if err != nil {
-		return "", explain(ctx, err, remote)
+		seen.Close()
+		return nil, explain(ctx, err, remote)
 	}
-	return found.commit, nil
+	seen.Commit = found.commit
+	return seen, nil
+}
+
+// Fetch is [Client.Fetch] for what was seen, or for a commit that the ref has named since.
+func (s *Sighting) Fetch(ctx context.Context) (*Tree, error) {
+	defer s.Close()
+	return s.client.fetchTree(ctx, s.remote, s.ref, s)
+}
+
+// Close may be called more than once, and on nil.
+func (s *Sighting) Close() {
+	if s != nil && s.link != nil {
+		s.link.close()
+		s.link = nil
+	}
 }
 
 // Fetch returns the files of the commit that ref names now. The caller closes the tree. Errors hold a [*network.Error].
 func (c *Client) Fetch(ctx context.Context, remote Remote, ref Ref) (*Tree, error) {
+	return c.fetchTree(ctx, remote, ref, nil)
+}
+
+func (c *Client) fetchTree(ctx context.Context, remote Remote, ref Ref, seen *Sighting) (*Tree, error) {
 	limits := c.Limits.withDefaults()
 	ctx, cancel := context.WithTimeout(ctx, limits.FetchTimeout)
 	defer cancel()
-	job := &fetch{client: c, tree: &Tree{}, budget: newBudget(limits.MaxBytes)}
+	job := &fetch{client: c, seen: seen, tree: &Tree{}, budget: newBudget(limits.MaxBytes)}
 	got, err := job.repository(ctx, remote, ref, 0)
 	if err == nil {
 		err = job.tree.adopt(got)
