@@ -11,12 +11,18 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/google/go-cmp/cmp"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/engine"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/yaml"
 
 	"github.com/fleet/fleet/charts"
 	"github.com/fleet/fleet/charts/internal/schema"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 // required is what each chart cannot do without.
@@ -26,15 +32,11 @@ var required = map[string]string{"fleet-agent": "{apiServerURL: https://hub, api
 func render(t *testing.T, name string, layers ...string) (string, error) {
 	t.Helper()
 	chart, err := loader.LoadDir(name)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	var values chartutil.Values
 	for _, layer := range append([]string{required[name]}, layers...) {
 		next, err := chartutil.ReadValues([]byte(layer))
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		values = chartutil.MergeTables(next, values)
 	}
 	if values, err = chartutil.ToRenderValues(chart, values, chartutil.ReleaseOptions{Name: name, Namespace: "system", IsInstall: true}, nil); err != nil {
@@ -44,7 +46,7 @@ func render(t *testing.T, name string, layers ...string) (string, error) {
 	delete(files, name+"/templates/NOTES.txt")
 	var all strings.Builder
 	for _, file := range slices.Sorted(maps.Keys(files)) {
-		all.WriteString(files[file])
+		all.WriteString("\n---\n" + files[file])
 	}
 	return all.String(), err
 }
@@ -52,9 +54,7 @@ func render(t *testing.T, name string, layers ...string) (string, error) {
 func read(t *testing.T, path string) []byte {
 	t.Helper()
 	data, err := fs.ReadFile(charts.Files, path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return data
 }
 
@@ -224,9 +224,80 @@ func TestTheDefaultRegistryReplacesEveryImagesHost(t *testing.T) {
 	}
 }
 
-func TestBothChartsRefuseInTheSameWay(t *testing.T) {
-	if string(read(t, "fleet/templates/_refused.tpl")) != string(read(t, "fleet-agent/templates/_refused.tpl")) {
-		t.Error("the two copies of _refused.tpl differ")
+// pods returns the pod of each Deployment that a chart has with the values, by the Deployment's name.
+func pods(t *testing.T, chart, values string) map[string]corev1.PodTemplateSpec {
+	t.Helper()
+	output, err := render(t, chart, values)
+	must.OK(t, err)
+	found := map[string]corev1.PodTemplateSpec{}
+	for document := range strings.SplitSeq(output, "\n---") {
+		if strings.Contains(document, "\nkind: Deployment\n") {
+			var deployment appsv1.Deployment
+			must.OK(t, yaml.UnmarshalStrict([]byte(document), &deployment))
+			found[deployment.Name] = deployment.Spec.Template
+		}
+	}
+	return found
+}
+
+func TestEveryPodGainsTheLabelsAndAnnotationsAsText(t *testing.T) {
+	const values = "podLabels: {mesh: true, empty: ''}\npodAnnotations: {port: 9090, big: 10000000, template: '{{ a }}: \"<b>\"'}\n"
+	for chart, beside := range map[string]string{"fleet": "shards: [{id: a}]", "fleet-agent": ""} {
+		want, got := pods(t, chart, beside), pods(t, chart, values+beside)
+		for name, pod := range want {
+			pod.Labels = labels.Merge(pod.Labels, labels.Set{"mesh": "true", "empty": ""})
+			pod.Annotations = labels.Merge(pod.Annotations, labels.Set{"port": "9090", "big": "10000000", "template": `{{ a }}: "<b>"`})
+			want[name] = pod
+		}
+		if diff := cmp.Diff(want, got); diff != "" || len(got) == 0 {
+			t.Errorf("the %d pods of %s (-want +got):\n%s", len(got), chart, diff)
+		}
+	}
+}
+
+func TestAProgramsOwnAnnotationsWinAndReachNoOtherProgram(t *testing.T) {
+	got := map[string]string{}
+	for name, pod := range pods(t, "fleet", "{podAnnotations: {inject: true}, builder: {podAnnotations: {inject: false}}, shards: [{id: a}]}") {
+		got[name] = pod.Annotations["inject"]
+	}
+	want := map[string]string{
+		"fleet-builder": "false", "fleet-builder-shard-a": "false", "fleet-controller": "true", "fleet-registry": "true", "fleet-agent": "true",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestTheKeysByWhichFleetFindsItsPodsAreRefused(t *testing.T) {
+	for _, chart := range []string{"fleet", "fleet-agent"} {
+		for values, want := range map[string]string{
+			"podLabels: {app: mine}":                            "podLabels has the key app",
+			"podLabels: {fleet.cattle.io/shard-id: a}":          "podLabels has the key fleet.cattle.io/shard-id",
+			"podAnnotations: {fleet.cattle.io/installation: a}": "podAnnotations has the key fleet.cattle.io/installation",
+			"podAnnotations: {nested: {a: b}}":                  "podAnnotations/nested",
+		} {
+			if _, err := render(t, chart, values); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%s with %s gives %v, want %q", chart, values, err, want)
+			}
+		}
+	}
+}
+
+func TestThePlatformMayChooseTheUserButNeverRoot(t *testing.T) {
+	for _, chart := range []string{"fleet", "fleet-agent"} {
+		context := pods(t, chart, "runAsUser: 0")["fleet-agent"].Spec.SecurityContext
+		if context.RunAsUser != nil || context.RunAsGroup != nil || !*context.RunAsNonRoot {
+			t.Errorf("%s gives %v", chart, context)
+		}
+	}
+}
+
+// A chart cannot include another's templates, unless it depends on that one.
+func TestTheTemplatesThatBothChartsHaveAreEqual(t *testing.T) {
+	for _, name := range []string{"_refused.tpl", "_pod.tpl"} {
+		if string(read(t, "fleet/templates/"+name)) != string(read(t, "fleet-agent/templates/"+name)) {
+			t.Errorf("the two copies of %s differ", name)
+		}
 	}
 }
 

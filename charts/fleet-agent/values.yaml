@@ -108,6 +108,14 @@ fleetAgent:
   # Runs in the node's network, so that the agent can deploy the network plugin. The pod then has no probes, and does
   # not meet Pod Security restricted.
   hostNetwork: false
+# Labels for the pod. The keys app and fleet.cattle.io/... are the chart's own.
+# @schema {additionalProperties: {type: [string, number, boolean]}}
+podLabels: {}
+# Annotations for the pod, as a service mesh or a scraper reads. The keys fleet.cattle.io/... are the chart's own.
+# @schema {additionalProperties: {type: [string, number, boolean]}}
+podAnnotations: {}
+# The user and group that the agent runs as. With 0 the platform chooses, as OpenShift does; it never runs as root.
+runAsUser: 1000
 # The pod's affinity.
 affinity: {}
 # The agent's resources. The default requests 20m of CPU and 128Mi of memory, and has no limit.

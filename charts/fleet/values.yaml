@@ -85,6 +85,12 @@ registry:
       existingClaim: ""
     # The registry's resources. The default requests 20m of CPU and 64Mi of memory.
     resources: {}
+    # Labels for its pods, over those in podLabels.
+    # @schema {additionalProperties: {type: [string, number, boolean]}}
+    podLabels: {}
+    # Annotations for its pods, over those in podAnnotations.
+    # @schema {additionalProperties: {type: [string, number, boolean]}}
+    podAnnotations: {}
 
 # GitRepos.
 gitops:
@@ -116,6 +122,12 @@ controller:
   replicas: 1
   # Its resources. The default requests 50m of CPU and 128Mi of memory.
   resources: {}
+  # Labels for its pods, over those in podLabels.
+  # @schema {additionalProperties: {type: [string, number, boolean]}}
+  podLabels: {}
+  # Annotations for its pods, over those in podAnnotations.
+  # @schema {additionalProperties: {type: [string, number, boolean]}}
+  podAnnotations: {}
   # The number of BundleDeployments past which a Bundle that has none gets none. 0 turns them off, as a large hub should.
   maxViews: 5000
   # The life of ClusterRegistrationTokens.
@@ -130,6 +142,12 @@ builder:
   replicas: 1
   # Its resources. The default requests 100m of CPU and 256Mi of memory.
   resources: {}
+  # Labels for its pods, over those in podLabels.
+  # @schema {additionalProperties: {type: [string, number, boolean]}}
+  podLabels: {}
+  # Annotations for its pods, over those in podAnnotations.
+  # @schema {additionalProperties: {type: [string, number, boolean]}}
+  podAnnotations: {}
   # More flags: see fleet-builder --help.
   extraArgs: []
   # More volumes, for the files that flags name.
@@ -142,6 +160,12 @@ agent:
   replicas: 1
   # Its resources. The default requests 20m of CPU and 128Mi of memory.
   resources: {}
+  # Labels for its pods, over those in podLabels.
+  # @schema {additionalProperties: {type: [string, number, boolean]}}
+  podLabels: {}
+  # Annotations for its pods, over those in podAnnotations.
+  # @schema {additionalProperties: {type: [string, number, boolean]}}
+  podAnnotations: {}
   # More flags: see fleet-agent --help.
   extraArgs: []
   # More volumes, for the files that flags name.
@@ -207,6 +231,12 @@ proxy: ""
 noProxy: 127.0.0.0/8,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,.svc,.cluster.local
 # Variables for every container, each as {name: NAME, value: VALUE}.
 extraEnv: []
+# Labels for every pod. The keys app and fleet.cattle.io/... are the chart's own.
+# @schema {additionalProperties: {type: [string, number, boolean]}}
+podLabels: {}
+# Annotations for every pod, as a service mesh or a scraper reads. The keys fleet.cattle.io/... are the chart's own.
+# @schema {additionalProperties: {type: [string, number, boolean]}}
+podAnnotations: {}
 # Lines for every pod's /etc/hosts, each as {ip: ADDRESS, hostnames: [NAME]}.
 hostAliases: []
 # Added to every pod's own, which asks for Linux.

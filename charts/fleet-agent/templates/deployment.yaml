@@ -16,16 +16,18 @@ spec:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   template:
     metadata:
-      labels: {app: fleet-agent}
-      annotations:
-        # New values for reaching the hub or the mirrors restart the agent.
-        fleet.cattle.io/installation: {{ list (include (print .Template.BasePath "/bootstrap.yaml") .) .Values.mirrors .Values.registry.ca | toJson | sha256sum | trunc 24 | quote }}
+      labels: {{ include "fleet.podMetadata" (dict "name" "podLabels" "from" (list .Values) "own" (dict "app" "fleet-agent")) }}
+      {{- /* New values for reaching the hub or the mirrors restart the agent. */}}
+      {{- $installation := list (include (print .Template.BasePath "/bootstrap.yaml") .) .Values.mirrors .Values.registry.ca | toJson | sha256sum | trunc 24 }}
+      annotations: {{ include "fleet.podMetadata" (dict "name" "podAnnotations" "from" (list .Values) "own" (dict "fleet.cattle.io/installation" $installation)) }}
     spec:
       serviceAccountName: fleet-agent
       securityContext:
         runAsNonRoot: true
-        runAsUser: 1000
-        runAsGroup: 1000
+        {{- with int .Values.runAsUser }}
+        runAsUser: {{ . }}
+        runAsGroup: {{ . }}
+        {{- end }}
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: fleet-agent

@@ -48,8 +48,9 @@ spec:
     matchLabels: {{ toJson $selector }}
   template:
     metadata:
-      labels: {{ toJson $selector }}
-      {{- with .annotations }}
+      {{- $from := list $values .settings }}
+      labels: {{ include "fleet.podMetadata" (dict "name" "podLabels" "from" $from "own" $selector) }}
+      {{- with include "fleet.podMetadata" (dict "name" "podAnnotations" "from" $from "own" (.annotations | default dict)) | fromJson }}
       annotations: {{ toJson . }}
       {{- end }}
     spec:
