@@ -4,6 +4,9 @@ package main
 import (
 	"os"
 
+	"github.com/go-logr/logr"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
 	"github.com/fleet/fleet/internal/bundle/render"
 	"github.com/fleet/fleet/internal/cli"
 	"github.com/fleet/fleet/internal/daemon"
@@ -12,5 +15,7 @@ import (
 func main() {
 	render.ServeIfWorker()
 	prepareConsole()
+	// Without a logger, controller-runtime prints a stack trace when a client is made after the first 30 seconds.
+	ctrllog.SetLogger(logr.Discard())
 	os.Exit(daemon.Run(cli.NewRoot()))
 }
