@@ -33,10 +33,10 @@ type settings struct {
 	agent    agent.Options
 	render   render.Options
 	pull     pull.Options
-	registry registry.Options
+	registry registry.Flags
 
-	registryConfig, registryCAFile, mirrorsFile string
-	lockDefaultAccount                          bool
+	mirrorsFile        string
+	lockDefaultAccount bool
 }
 
 func newCommand() *cobra.Command {
@@ -64,9 +64,7 @@ func newCommand() *cobra.Command {
 	flags.IntVar(&s.agent.Concurrency, "concurrency", agent.DefaultConcurrency, "how many bundles are pulled, rendered or written at once")
 	flags.StringVar(&s.pull.CacheDir, "cache-dir", "", "`directory` in which to cache artifacts; none if empty")
 	flags.Int64Var(&s.pull.CacheBytes, "cache-bytes", 1<<30, "largest size of the cache")
-	flags.StringVar(&s.registryConfig, "registry-config", "", "Docker config.json `file` with the registry's credential")
-	flags.StringVar(&s.registryCAFile, "registry-ca-file", "", "PEM `file` of certificates to trust for the registry, beside the system's")
-	flags.BoolVar(&s.registry.PlainHTTP, "registry-plain-http", false, "reach the registry without TLS, as is always done on loopback")
+	s.registry.AddFlags(flags)
 	flags.StringVar(&s.mirrorsFile, "mirrors-file", "", "YAML `file` that lists mirrors to try before the registry")
 	flags.BoolVar(&s.pull.MirrorsOnly, "mirrors-only", false, "contact the mirrors, and never the registry that an entry names")
 	flags.BoolVar(&s.lockDefaultAccount, "lock-default-account", false, "turn off the token of the service account default in the agent's namespace")
@@ -107,14 +105,10 @@ func (s *settings) run(ctx context.Context, process *daemon.Process) (err error)
 	return mgr.Start(ctx)
 }
 
-func (s *settings) puller() (_ *pull.Puller, err error) {
-	if s.registryConfig != "" {
-		s.registry.Credentials = registry.DockerCredentials(s.registryConfig)
-	}
-	if s.registryCAFile != "" {
-		if s.registry.CA, err = os.ReadFile(s.registryCAFile); err != nil {
-			return nil, fmt.Errorf("--registry-ca-file: %w", err)
-		}
+func (s *settings) puller() (*pull.Puller, error) {
+	access, err := s.registry.Options()
+	if err != nil {
+		return nil, err
 	}
 	if s.mirrorsFile != "" {
 		data, err := os.ReadFile(s.mirrorsFile)
@@ -125,7 +119,7 @@ func (s *settings) puller() (_ *pull.Puller, err error) {
 			return nil, fmt.Errorf("--mirrors-file: %w; it must be a YAML list of mirrors, each with from and to", err)
 		}
 	}
-	if s.pull.Client, err = registry.NewClient(s.registry); err != nil {
+	if s.pull.Client, err = registry.NewClient(access); err != nil {
 		return nil, err
 	}
 	s.pull.Limits, s.pull.Log = s.agent.Limits, s.agent.Log

@@ -31,18 +31,18 @@ func main() {
 	os.Exit(daemon.Run(newCommand()))
 }
 
-type flags struct {
-	daemon  daemon.Options
-	builder builder.Options
-	render  render.Options
-	git     git.Client
+type settings struct {
+	daemon   daemon.Options
+	builder  builder.Options
+	render   render.Options
+	git      git.Client
+	registry registry.Flags
 
-	webhookAddr, keyFile, registryConfig, registryCAFile, builtInAddr string
-	plainHTTP                                                         bool
+	webhookAddr, keyFile, builtInAddr string
 }
 
 func newCommand() *cobra.Command {
-	f := &flags{}
+	var s settings
 	cmd := &cobra.Command{
 		Use:   "fleet-builder [--registry HOST[/PREFIX]] [--key FILE]",
 		Short: "Publish the bundles of GitRepos as signed artifacts, and write their Bundles",
@@ -53,77 +53,75 @@ It also packs Bundles that hold their content inline. The key's password is read
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// Each shard has its own name in metrics, so that its leader does not hide the lack of another's.
-			return f.daemon.Serve(cmd.Context(), f.builder.Share.Lease(), f.run)
+			return s.daemon.Serve(cmd.Context(), s.builder.Share.Lease(), s.run)
 		},
 	}
-	set := cmd.Flags()
-	f.daemon.AddFlags(set)
-	f.builder.Limits.AddFlags(set)
-	f.git.Limits.AddFlags(set)
-	f.git.Connections.AddFlags(set)
-	f.render.AddFlags(set)
-	f.builder.Share.AddFlags(set)
-	set.StringVar(&f.builtInAddr, "builtin-registry", "", "`HOST:PORT` of the built-in registry's port for builders; --registry is then its --address")
-	set.StringVar(&f.builder.Registry, "registry", "", "`HOST[/PREFIX]` to publish to; each source gets the repository NAMESPACE/NAME below it. Without it, only OCIRepos work")
-	set.StringVar(&f.registryConfig, "registry-config", "", "Docker config.json `file` with the registry's credential")
-	set.StringVar(&f.registryCAFile, "registry-ca-file", "", "PEM `file` with the registry's CA")
-	set.BoolVar(&f.plainHTTP, "registry-plain-http", false, "reach the registry without TLS, as is always done on loopback")
-	set.StringVar(&f.keyFile, "key", "", "cosign private key `file` to sign with; the default is the key in the Secret fleet-signing-key, which is made if need be")
-	set.StringVar(&f.git.Dir, "cache-dir", os.TempDir(), "`directory` that holds git data")
-	set.StringVar(&f.builder.RegistrationNamespace, "registration-namespace", v1alpha1.RegistrationNamespace, "the namespace where the public key is published")
-	set.DurationVar(&f.builder.PruneAfter, "prune-after", sweep.DefaultGrace, "how long an artifact that the builder published must have been unneeded before it is removed; 0 removes none")
-	set.BoolVar(&f.builder.ImageScan, "imagescan", false, "act on ImageScans, and so commit to the repositories of GitRepos")
-	set.StringVar(&f.webhookAddr, "webhook-addr", "", "`address` to take webhooks on, such as :8080; off if empty")
-	set.Int64Var(&f.builder.MaxWebhookBytes, "max-webhook-bytes", webhook.DefaultMaxBodyBytes, "the largest body that a webhook may have")
-	set.IntVar(&f.builder.Workers, "workers", builder.DefaultWorkers, "builds that run at once for one registry; one server gets an eighth as many polls at once")
+	flags := cmd.Flags()
+	s.daemon.AddFlags(flags)
+	s.builder.Limits.AddFlags(flags)
+	s.git.Limits.AddFlags(flags)
+	s.git.Connections.AddFlags(flags)
+	s.render.AddFlags(flags)
+	s.builder.Share.AddFlags(flags)
+	flags.StringVar(&s.builtInAddr, "builtin-registry", "", "`HOST:PORT` of the built-in registry's port for builders; --registry is then its --address")
+	flags.StringVar(&s.builder.Registry, "registry", "", "`HOST[/PREFIX]` to publish to; each source gets the repository NAMESPACE/NAME below it. Without it, only OCIRepos work")
+	s.registry.AddFlags(flags)
+	flags.StringVar(&s.keyFile, "key", "", "cosign private key `file` to sign with; the default is the key in the Secret fleet-signing-key, which is made if need be")
+	flags.StringVar(&s.git.Dir, "cache-dir", os.TempDir(), "`directory` that holds git data")
+	flags.StringVar(&s.builder.RegistrationNamespace, "registration-namespace", v1alpha1.RegistrationNamespace, "the namespace where the public key is published")
+	flags.DurationVar(&s.builder.PruneAfter, "prune-after", sweep.DefaultGrace, "how long an artifact that the builder published must have been unneeded before it is removed; 0 removes none")
+	flags.BoolVar(&s.builder.ImageScan, "imagescan", false, "act on ImageScans, and so commit to the repositories of GitRepos")
+	flags.StringVar(&s.webhookAddr, "webhook-addr", "", "`address` to take webhooks on, such as :8080; off if empty")
+	flags.Int64Var(&s.builder.MaxWebhookBytes, "max-webhook-bytes", webhook.DefaultMaxBodyBytes, "the largest body that a webhook may have")
+	flags.IntVar(&s.builder.Workers, "workers", builder.DefaultWorkers, "builds that run at once for one registry; one server gets an eighth as many polls at once")
 	cmd.AddCommand(newRegistryCommand())
 	return cmd
 }
 
-func (f *flags) run(ctx context.Context, process *daemon.Process) error {
-	if err := f.check(); err != nil {
+func (s *settings) run(ctx context.Context, process *daemon.Process) error {
+	if err := s.check(); err != nil {
 		return err
 	}
-	options := f.builder
-	options.Git, options.Namespace = &f.git, f.daemon.Namespace
+	options := s.builder
+	options.Git, options.Namespace = &s.git, s.daemon.Namespace
 	options.Logger, options.Metrics = process.Log, process.Metrics
-	access, err := f.registryAccess()
+	access, err := s.registry.Options()
 	if err != nil {
 		return err
 	}
-	signer, err := f.signer()
+	signer, err := s.signer()
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(f.git.Dir, 0o700); err != nil {
+	if err := os.MkdirAll(s.git.Dir, 0o700); err != nil {
 		return fmt.Errorf("--cache-dir: %w", err)
 	}
-	if f.webhookAddr != "" {
-		if options.Webhooks, err = new(net.ListenConfig).Listen(ctx, "tcp", f.webhookAddr); err != nil {
+	if s.webhookAddr != "" {
+		if options.Webhooks, err = new(net.ListenConfig).Listen(ctx, "tcp", s.webhookAddr); err != nil {
 			return fmt.Errorf("--webhook-addr: %w", err)
 		}
 	}
-	config, err := f.daemon.RESTConfig()
+	config, err := s.daemon.RESTConfig()
 	if err != nil {
 		return err
 	}
-	if err := incumbent.AwaitControllers(ctx, config, f.daemon.Namespace, options.Logger); err != nil {
+	if err := incumbent.AwaitControllers(ctx, config, s.daemon.Namespace, options.Logger); err != nil {
 		return err
 	}
 	mgr, err := process.NewManager(config, options.Share.Lease(), manager.Options{Cache: cache.Options{DefaultTransform: cache.TransformStripManagedFields()}})
 	if err != nil {
 		return err
 	}
-	if f.builtInAddr != "" {
-		writer := builtin.NewWriter(mgr.GetAPIReader(), f.daemon.Namespace, f.builtInAddr)
+	if s.builtInAddr != "" {
+		writer := builtin.NewWriter(mgr.GetAPIReader(), s.daemon.Namespace, s.builtInAddr)
 		access, options.Store = writer.Options(), writer
 	}
 	options.Publisher = &publish.Publisher{Signer: signer, Limits: options.Limits}
 	if options.Publisher.Client, err = registry.NewClient(access); err != nil {
 		return err
 	}
-	f.render.Limits = options.Limits
-	options.Renderer = render.New(f.render)
+	s.render.Limits = options.Limits
+	options.Renderer = render.New(s.render)
 	defer options.Renderer.Close()
 	if err := builder.Setup(ctx, mgr, options); err != nil {
 		return err
@@ -131,41 +129,28 @@ func (f *flags) run(ctx context.Context, process *daemon.Process) error {
 	return mgr.Start(ctx)
 }
 
-func (f *flags) check() error {
+func (s *settings) check() error {
 	switch {
-	case f.builder.Registry == "" && f.keyFile != "":
+	case s.builder.Registry == "" && s.keyFile != "":
 		return errors.New("--key signs what is published; give --registry too, or neither to follow only OCIRepos")
-	case f.builtInAddr != "" && (f.builder.Registry == "" || f.registryConfig != "" || f.registryCAFile != "" || f.plainHTTP):
+	case s.builtInAddr != "" && (s.builder.Registry == "" || s.registry != registry.Flags{}):
 		return errors.New("--builtin-registry needs --registry, and takes its credential and CA from the hub; give no other --registry- flag")
 	}
-	return f.builder.Share.Check()
+	return s.builder.Share.Check()
 }
 
 // signer returns nil if there is no --key.
-func (f *flags) signer() (*signing.Signer, error) {
-	if f.keyFile == "" {
+func (s *settings) signer() (*signing.Signer, error) {
+	if s.keyFile == "" {
 		return nil, nil
 	}
-	key, err := os.ReadFile(f.keyFile)
+	key, err := os.ReadFile(s.keyFile)
 	if err != nil {
 		return nil, fmt.Errorf("--key: %w", err)
 	}
 	signer, err := signing.LoadKey(key, []byte(os.Getenv("COSIGN_PASSWORD")))
 	if err != nil {
-		return nil, fmt.Errorf("--key %s: %w", f.keyFile, err)
+		return nil, fmt.Errorf("--key %s: %w", s.keyFile, err)
 	}
 	return signer, nil
-}
-
-func (f *flags) registryAccess() (access registry.Options, err error) {
-	access.PlainHTTP = f.plainHTTP
-	if f.registryConfig != "" {
-		access.Credentials = registry.DockerCredentials(f.registryConfig)
-	}
-	if f.registryCAFile != "" {
-		if access.CA, err = os.ReadFile(f.registryCAFile); err != nil {
-			return access, fmt.Errorf("--registry-ca-file: %w", err)
-		}
-	}
-	return access, nil
 }

@@ -16,14 +16,14 @@ import (
 	"github.com/fleet/fleet/internal/daemon"
 )
 
-type registryFlags struct {
+type registrySettings struct {
 	daemon              daemon.Options
 	server              builtin.Options
 	readAddr, writeAddr string
 }
 
 func newRegistryCommand() *cobra.Command {
-	f := &registryFlags{}
+	var s registrySettings
 	cmd := &cobra.Command{
 		Use:   "registry --address HOST[:PORT] --data-dir DIRECTORY",
 		Short: "Serve the built-in registry",
@@ -32,30 +32,30 @@ reads that namespace's repositories, and none can write. The CA and the password
 		Example: "  fleet-builder registry --address registry.example.com:5000 --data-dir /var/lib/registry",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return f.daemon.Serve(cmd.Context(), "fleet-registry", f.run)
+			return s.daemon.Serve(cmd.Context(), "fleet-registry", s.run)
 		},
 	}
-	set, common := cmd.Flags(), pflag.NewFlagSet("", pflag.ContinueOnError)
-	f.daemon.AddFlags(common)
+	flags, common := cmd.Flags(), pflag.NewFlagSet("", pflag.ContinueOnError)
+	s.daemon.AddFlags(common)
 	// There is one registry, and so no election.
-	f.daemon.LeaderElect = false
+	s.daemon.LeaderElect = false
 	common.VisitAll(func(flag *pflag.Flag) {
 		if !strings.HasPrefix(flag.Name, "leader-elect") {
-			set.AddFlag(flag)
+			flags.AddFlag(flag)
 		}
 	})
-	set.StringVar(&f.server.Address, "address", "", "`HOST[:PORT]` by which agents reach the registry")
-	set.StringVar(&f.server.Dir, "data-dir", "/var/lib/registry", "`directory` that holds the content")
-	set.StringVar(&f.server.TLSDir, "tls-dir", "", "`directory` with the tls.crt, tls.key and optional ca.crt that readers see; the default is a generated certificate")
-	set.StringVar(&f.readAddr, "read-addr", ":5000", "`address` to serve readers on")
-	set.StringVar(&f.writeAddr, "write-addr", ":5001", "`address` to serve builders on")
+	flags.StringVar(&s.server.Address, "address", "", "`HOST[:PORT]` by which agents reach the registry")
+	flags.StringVar(&s.server.Dir, "data-dir", "/var/lib/registry", "`directory` that holds the content")
+	flags.StringVar(&s.server.TLSDir, "tls-dir", "", "`directory` with the tls.crt, tls.key and optional ca.crt that readers see; the default is a generated certificate")
+	flags.StringVar(&s.readAddr, "read-addr", ":5000", "`address` to serve readers on")
+	flags.StringVar(&s.writeAddr, "write-addr", ":5001", "`address` to serve builders on")
 	return cmd
 }
 
-func (f *registryFlags) run(ctx context.Context, process *daemon.Process) error {
-	options := f.server
+func (s *registrySettings) run(ctx context.Context, process *daemon.Process) error {
+	options := s.server
 	options.Logger = process.Log
-	config, err := f.daemon.RESTConfig()
+	config, err := s.daemon.RESTConfig()
 	if err != nil {
 		return err
 	}
@@ -64,11 +64,11 @@ func (f *registryFlags) run(ctx context.Context, process *daemon.Process) error 
 	if err != nil {
 		return err
 	}
-	options.Hub, options.Namespace = mgr.GetClient(), f.daemon.Namespace
-	if options.Readers, err = new(net.ListenConfig).Listen(ctx, "tcp", f.readAddr); err != nil {
+	options.Hub, options.Namespace = mgr.GetClient(), s.daemon.Namespace
+	if options.Readers, err = new(net.ListenConfig).Listen(ctx, "tcp", s.readAddr); err != nil {
 		return fmt.Errorf("--read-addr: %w", err)
 	}
-	if options.Writers, err = new(net.ListenConfig).Listen(ctx, "tcp", f.writeAddr); err != nil {
+	if options.Writers, err = new(net.ListenConfig).Listen(ctx, "tcp", s.writeAddr); err != nil {
 		return fmt.Errorf("--write-addr: %w", err)
 	}
 	server, err := builtin.Open(ctx, options)
