@@ -20,26 +20,20 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
 	"github.com/fleet/fleet/internal/testbed/tools"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // newRelease builds the images and charts around programs that only say what they stand for. "make test-dist" and
 // "make test-node" check the real ones.
 func newRelease(t *testing.T) *release {
 	r := &release{version: "v1.2.3-rc.1", platforms: allPlatforms(), dir: t.TempDir(), progress: io.Discard}
 	r.compile = func(_ context.Context, program string, target platform, file string) error {
-		must(t, os.MkdirAll(filepath.Dir(file), 0o700))
+		must.OK(t, os.MkdirAll(filepath.Dir(file), 0o700))
 		return os.WriteFile(file, []byte(program+" for "+target.String()), 0o600)
 	}
-	must(t, r.buildInstallable(t.Context()))
+	must.OK(t, r.buildInstallable(t.Context()))
 	return r
 }
 
@@ -48,7 +42,7 @@ func TestImagesAndChartsAreReproducible(t *testing.T) {
 	for i := range builds {
 		var err error
 		builds[i], err = treeEntries("", os.DirFS(newRelease(t).dir))
-		must(t, err)
+		must.OK(t, err)
 	}
 	if !cmp.Equal(builds[0], builds[1], cmp.AllowUnexported(entry{}), cmp.Comparer(slices.Equal[[]byte])) {
 		t.Error("two builds differ")
@@ -57,7 +51,7 @@ func TestImagesAndChartsAreReproducible(t *testing.T) {
 
 func TestTheChartsNameTheImagesThatArePushed(t *testing.T) {
 	r, registry := newRelease(t), registryserver.New(t, registryserver.Options{Referrers: true}).Host+"/team"
-	must(t, r.push(t.Context(), registry))
+	must.OK(t, r.push(t.Context(), registry))
 	out, err := exec.CommandContext(t.Context(), tools.Path(t, "helm"), "template", "fleet", r.path(chartsDir, "fleet.tgz"),
 		"--namespace", "cattle-fleet-system", "--set", "global.cattle.systemDefaultRegistry="+registry).CombinedOutput()
 	if err != nil {
@@ -69,19 +63,19 @@ func TestTheChartsNameTheImagesThatArePushed(t *testing.T) {
 			t.Errorf("the chart does not name %s", pushed)
 		}
 		tag, err := name.NewTag(pushed)
-		must(t, err)
+		must.OK(t, err)
 		index, err := remote.Index(tag)
-		must(t, err)
-		must(t, validate.Index(index))
+		must.OK(t, err)
+		must.OK(t, validate.Index(index))
 		listed, err := index.IndexManifest()
-		must(t, err)
+		must.OK(t, err)
 		var platforms []string
 		for _, entry := range listed.Manifests {
 			platforms = append(platforms, entry.Platform.String())
 			image, err := index.Image(entry.Digest)
-			must(t, err)
+			must.OK(t, err)
 			config, err := image.ConfigFile()
-			must(t, err)
+			must.OK(t, err)
 			if config.Config.User != "65532:65532" {
 				t.Errorf("%s runs as %q", pushed, config.Config.User)
 			}
@@ -101,11 +95,11 @@ func checkFiles(t *testing.T, flattened io.ReadCloser, entrypoint, program strin
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		must(t, err)
+		must.OK(t, err)
 		path := filepath.Join("/", header.Name)
 		modes[path] = header.Mode
 		files[path], err = io.ReadAll(archive)
-		must(t, err)
+		must.OK(t, err)
 	}
 	if string(files[entrypoint]) != program || modes[entrypoint] != 0o755 {
 		t.Errorf("the entrypoint is %q with mode %o, want %s", files[entrypoint], modes[entrypoint], program)
@@ -117,7 +111,7 @@ func checkFiles(t *testing.T, flattened io.ReadCloser, entrypoint, program strin
 		t.Error("there are no CA roots")
 	}
 	_, err := time.LoadLocationFromTZData("Berlin", files["/usr/share/zoneinfo/Europe/Berlin"])
-	must(t, err)
+	must.OK(t, err)
 }
 
 func TestMistakenSettingsAreRefusedByName(t *testing.T) {
@@ -134,7 +128,7 @@ func TestMistakenSettingsAreRefusedByName(t *testing.T) {
 		"PLATFORMS": {checkPlatforms, []string{"", "linux/arm64 linux/arm64 ", "darwin/arm64,windows/amd64"}, []string{"amd64", "linux/s390x"}},
 	} {
 		for _, value := range c.good {
-			must(t, c.check(value))
+			must.OK(t, c.check(value))
 		}
 		for _, value := range c.bad {
 			if err := c.check(value); err == nil || !strings.Contains(err.Error(), setting) {

@@ -13,15 +13,15 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func script(output string) string { return "#!/bin/sh\necho '" + output + "'\n" }
 
 func writeProgram(t *testing.T, dir, name, content string) {
 	t.Helper()
-	if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o755); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o755))
 }
 
 func serve(t *testing.T, files map[string]string) *httptest.Server {
@@ -46,9 +46,7 @@ func newInstaller(t *testing.T, searchPath ...string) *installer {
 // wantInstalled installs p and checks what it prints.
 func wantInstalled(t *testing.T, in *installer, p pin, want string) {
 	t.Helper()
-	if err := in.install(t.Context(), p); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, in.install(t.Context(), p))
 	out, err := output(exec.Command(filepath.Join(in.dir, "bin", p.name)))
 	if got := strings.TrimSpace(string(out)); err != nil || got != want {
 		t.Fatalf("the installed program prints %q (%v), want %q", got, err, want)
@@ -129,14 +127,10 @@ func addModule(t *testing.T, proxy map[string]string, module, version, goMod, so
 	zipped := zip.NewWriter(&archive)
 	for name, content := range map[string]string{"go.mod": goMod, "source.go": source} {
 		file, err := zipped.Create(module + "@" + version + "/" + name)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		fmt.Fprint(file, content)
 	}
-	if err := zipped.Close(); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, zipped.Close())
 	base := "/" + module + "/@v/" + version
 	proxy[base+".info"], proxy[base+".mod"], proxy[base+".zip"] = `{"Version":"`+version+`"}`, goMod, archive.String()
 }

@@ -5,17 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/oci/trust"
-	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/report/audit"
+	"github.com/fleet/fleet/internal/report/snapshot"
 )
 
 const outputCSV = "csv"
@@ -77,16 +74,7 @@ func (f *auditFlags) run(cmd *cobra.Command) (*audit.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	var hosts []string
-	for _, row := range rows {
-		if host, _, _ := strings.Cut(row.Artifact, "/"); host != "" && !slices.Contains(hosts, host) {
-			hosts = append(hosts, host)
-		}
-	}
-	if len(hosts) > 1 && f.registry.username != "" {
-		return nil, fmt.Errorf(`--username is for one registry, and the artifacts are in %d; use "docker login" for each`, len(hosts))
-	}
-	if auditor.Client, err = f.registry.client(cmd, cmp.Or(hosts...)); err != nil {
+	if auditor.Client, err = f.registry.clientOfHosts(cmd, audit.Hosts(rows)); err != nil {
 		return nil, err
 	}
 	return auditor.Verify(cmd.Context(), rows)
@@ -97,16 +85,10 @@ func (f *auditFlags) verifier(cmd *cobra.Command, hub client.Reader) (*trust.Ver
 		verifier, _, err := f.trust.verifier(cmd)
 		return verifier, err
 	}
-	var published corev1.ConfigMap
-	var policy trust.Policy
-	key := client.ObjectKey{Namespace: f.registrationNamespace, Name: protocol.SigningKeysConfigMap}
-	err := hub.Get(cmd.Context(), key, &published)
-	if err == nil {
-		policy, err = trust.PolicyFromKeys([]byte(published.Data[protocol.SigningKeysKey]))
-	}
+	verifier, err := snapshot.HubVerifier(cmd.Context(), hub, f.registrationNamespace)
 	if err != nil {
-		return nil, fmt.Errorf("read the hub's key from the ConfigMap %s: %w; give --key or --trust-file", key, err)
+		return nil, fmt.Errorf("%w; give --key or --trust-file", err)
 	}
 	printProgress(cmd, "warning: trusting the key that the hub publishes; to audit the hub too, give --key or --trust-file")
-	return trust.NewVerifier(policy)
+	return verifier, nil
 }

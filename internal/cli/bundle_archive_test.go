@@ -16,6 +16,7 @@ import (
 	"oras.land/oras-go/v2/content/oci"
 
 	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 // An archive of each format that was ever released stays in testdata, and is never made again.
@@ -38,9 +39,9 @@ func TestAnArchiveIsAnOCILayout(t *testing.T) {
 	from, file := newDepot(t, true), filepath.Join(t.TempDir(), "shop.tar")
 	set := from.publish(twoBundles("web:1"), "v1").Set
 	bundleOK(t, "export", from.repo+":v1", "-f", file)
-	layout := orPanic(oci.NewFromTar(t.Context(), file))
-	wantSame(t, "the tag", set.Digest, orPanic(layout.Resolve(t.Context(), "v1")).Digest)
-	orPanic(layout.Resolve(t.Context(), "sha256-"+set.Digest.Encoded()+".sig"))
+	layout := must.Get(oci.NewFromTar(t.Context(), file))
+	wantSame(t, "the tag", set.Digest, must.Get(layout.Resolve(t.Context(), "v1")).Digest)
+	must.Get(layout.Resolve(t.Context(), "sha256-"+set.Digest.Encoded()+".sig"))
 }
 
 // resealed changes an archive's text, and gives it the seal that fits.
@@ -53,11 +54,11 @@ func resealed(archive []byte, old, replacement string) []byte {
 
 func TestADamagedArchiveIsRefusedBeforeAnyRequest(t *testing.T) {
 	t.Parallel()
-	to, intact := newDepot(t, true), orPanic(os.ReadFile(storedArchive))
+	to, intact := newDepot(t, true), must.Get(os.ReadFile(storedArchive))
 	file := filepath.Join(t.TempDir(), "shop.tar")
 	refuse := func(want string, archive []byte) {
 		t.Helper()
-		orPanic(0, os.WriteFile(file, archive, 0o600))
+		must.Do(os.WriteFile(file, archive, 0o600))
 		bundleFails(t, want, "import", file, to.repo)
 	}
 	// Steps of 512 meet every boundary between entries, and the odd ones meet headers, content and padding.
@@ -80,7 +81,7 @@ func TestADamagedArchiveIsRefusedBeforeAnyRequest(t *testing.T) {
 }
 
 func archivedNames(file string) (names []string) {
-	entries := tar.NewReader(bytes.NewReader(orPanic(os.ReadFile(file))))
+	entries := tar.NewReader(bytes.NewReader(must.Get(os.ReadFile(file))))
 	for header, err := entries.Next(); err == nil; header, err = entries.Next() {
 		names = append(names, header.Name)
 	}
@@ -157,7 +158,7 @@ func TestAnInterruptedExportGoesOn(t *testing.T) {
 	wantSame(t, "the archive's entries", len(archivedNames(whole)), len(archivedNames(resumed)))
 	bundleOK(t, "import", resumed, newDepot(t, true).repo, "--images", "--key", from.pub)
 
-	orPanic(0, os.WriteFile(resumed+".partial", bytes.Repeat([]byte("left by another export"), 10000), 0o600))
+	must.Do(os.WriteFile(resumed+".partial", bytes.Repeat([]byte("left by another export"), 10000), 0o600))
 	bundleOK(t, "export", from.repo+":v1", "-f", resumed)
 	bundleOK(t, "import", resumed, newDepot(t, true).repo, "--key", from.pub)
 }

@@ -49,16 +49,6 @@ func (f *copyFlags) addImageRegistryFlag(cmd *cobra.Command) {
 	cmd.Flags().Var(&f.site.Registry, "image-registry", "the HOST[/PATH] under which images go; the default is images on the destination's host")
 }
 
-// takesArguments accepts exactly what a command's usage names.
-func takesArguments(count int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) != count {
-			return fmt.Errorf("give the arguments as in: %s", cmd.UseLine())
-		}
-		return nil
-	}
-}
-
 func resolveOrigin(cmd *cobra.Command, client *registry.Client, ref oci.Reference) (mirror.Origin, error) {
 	origin := mirror.Origin{Repository: client.Repository(ref.Repository), Tag: ref.Tag}
 	var err error

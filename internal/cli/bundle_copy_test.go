@@ -1,173 +1,19 @@
 package cli
 
 import (
-	"encoding/json"
-	"encoding/pem"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-containerregistry/pkg/name"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/random"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"github.com/google/go-containerregistry/pkg/v1/validate"
-
-	"github.com/fleet/fleet/internal/builder/publish"
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/oci"
-	"github.com/fleet/fleet/internal/oci/mirror"
-	"github.com/fleet/fleet/internal/oci/registry"
-	"github.com/fleet/fleet/internal/oci/signing"
-	"github.com/fleet/fleet/internal/testbed/registryserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
-
-func orPanic[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-// depotKey signs what the tests of copying publish. Keys are slow to make.
-var depotKey = sync.OnceValues(func() (*signing.Signer, []byte) {
-	pair := orPanic(signing.GenerateKey(nil))
-	return orPanic(signing.LoadKey(pair.Private, nil)), pair.Public
-})
-
-// depot is the repository fleet/shop in a registry of its own.
-type depot struct {
-	*registryserver.Registry
-	t *testing.T
-	// repo is its reference, and pub the file of the key that signs in it.
-	repo, pub string
-	// failing, while it holds a function, says which requests are refused.
-	failing atomic.Pointer[func(*http.Request) bool]
-}
-
-func newDepot(t *testing.T, referrers bool) *depot {
-	d := &depot{t: t, pub: filepath.Join(t.TempDir(), "cosign.pub")}
-	d.Registry = registryserver.New(t, registryserver.Options{Referrers: referrers, Wrap: func(next http.Handler) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if fails := d.failing.Load(); fails != nil && (*fails)(r) {
-				http.Error(w, "refused", http.StatusForbidden)
-				return
-			}
-			next.ServeHTTP(w, r)
-		})
-	}})
-	d.repo = d.Host + "/fleet/shop"
-	_, public := depotKey()
-	orPanic(0, os.WriteFile(d.pub, public, 0o600))
-	return d
-}
-
-func (d *depot) failWhen(fails func(*http.Request) bool) { d.failing.Store(&fails) }
-
-func (d *depot) repository() *registry.Repository {
-	return orPanic(registry.NewClient(registry.Options{})).Repository(orPanic(oci.ParseRepository(d.repo)))
-}
-
-// publish signs a set with a bundle for each path, and gives it the tags.
-func (d *depot) publish(bundles map[string]*bundle.Bundle, tags ...string) *publish.Result {
-	signer, _ := depotKey()
-	var list []publish.Bundle
-	for path, content := range bundles {
-		list = append(list, publish.Bundle{Path: path, Content: content})
-	}
-	slices.SortFunc(list, func(a, b publish.Bundle) int { return strings.Compare(a.Path, b.Path) })
-	publisher := publish.Publisher{Client: orPanic(registry.NewClient(registry.Options{})), Signer: signer}
-	return orPanic(publisher.Publish(d.t.Context(), publish.Source{Repository: d.repository().Name()}, list, tags...))
-}
-
-func (d *depot) tags() []string {
-	tags, _ := d.repository().Tags(d.t.Context())
-	slices.Sort(tags)
-	return tags
-}
-
-// pushImage pushes an image for amd64 and arm64, and returns its name with the tag and with the digest.
-func (d *depot) pushImage(path, tag string) (tagged, pinned string) {
-	var index v1.ImageIndex = empty.Index
-	for _, arch := range []string{"amd64", "arm64"} {
-		platform := &v1.Platform{OS: "linux", Architecture: arch}
-		img := orPanic(random.Image(2048, 2))
-		config := orPanic(img.ConfigFile())
-		config.OS, config.Architecture = platform.OS, arch
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: orPanic(mutate.ConfigFile(img, config)), Descriptor: v1.Descriptor{Platform: platform}})
-	}
-	tagged = d.Host + "/" + path + ":" + tag
-	orPanic(0, remote.WriteIndex(orPanic(name.ParseReference(tagged)), index))
-	return tagged, d.Host + "/" + path + "@" + orPanic(index.Digest()).String()
-}
-
-// platformsOfCopy checks every byte of the copy of an image, and returns its platforms.
-func (d *depot) platformsOfCopy(image string) (platforms []string) {
-	d.t.Helper()
-	index, err := remote.Index(orPanic(name.ParseReference(d.Host + "/images/" + strings.Replace(image, ":", "-", 1))))
-	if err == nil {
-		err = validate.Index(index)
-	}
-	if err != nil {
-		d.t.Fatalf("the copy of %s: %v", image, err)
-	}
-	for _, entry := range orPanic(index.IndexManifest()).Manifests {
-		platforms = append(platforms, entry.Platform.Architecture)
-	}
-	return platforms
-}
-
-func podBundle(image string, listed ...string) *bundle.Bundle {
-	pod := fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec: {containers: [{name: web, image: %q}]}\n", image)
-	return &bundle.Bundle{Config: bundle.Config{FleetYAML: bundle.FleetYAML{Images: listed}}, Files: bundle.Files{{Path: "pod.yaml", Data: []byte(pod)}}}
-}
-
-func twoBundles(web string) map[string]*bundle.Bundle {
-	return map[string]*bundle.Bundle{"api": podBundle("api:1"), "web": podBundle(web)}
-}
-
-// bundleOK runs "fleet bundle", which must succeed.
-func bundleOK(t *testing.T, args ...string) ran {
-	t.Helper()
-	got := runCLI(t, "", append([]string{"bundle"}, args...)...)
-	if got.err != nil {
-		t.Fatalf("fleet bundle %s: %v\n%s", strings.Join(args, " "), got.err, got.stderr)
-	}
-	return got
-}
-
-// bundleFails runs "fleet bundle", which must fail with the text.
-func bundleFails(t *testing.T, want string, args ...string) {
-	t.Helper()
-	if got := runCLI(t, "", append([]string{"bundle"}, args...)...); got.err == nil || !strings.Contains(got.err.Error(), want) {
-		t.Errorf("fleet bundle %s: got the error %v, want %q", strings.Join(args, " "), got.err, want)
-	}
-}
-
-func copyResult(t *testing.T, args ...string) (result mirror.Result) {
-	t.Helper()
-	orPanic(0, json.Unmarshal([]byte(bundleOK(t, append(args, "-o", "json")...).stdout), &result))
-	return result
-}
-
-func wantSame[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
 
 // bothWays runs a test with mirror, and with export and import. The flags are split as each command takes them.
 func bothWays(t *testing.T, test func(t *testing.T, args func(from, to string, flags ...string) []string)) {
@@ -214,9 +60,9 @@ func TestNothingIsCopiedUnlessEveryBundleIsTrusted(t *testing.T) {
 		web := from.publish(twoBundles("web:1"), "v1").Bundles[1].Ref.Digest
 		repository := from.repository()
 		tag := "sha256-" + web.Encoded() + ".sig"
-		orPanic(0, repository.DeleteManifest(t.Context(), orPanic(repository.Tagged(t.Context(), tag)).Descriptor.Digest, tag))
-		for _, referrer := range orPanic(repository.Referrers(t.Context(), web)) {
-			orPanic(0, repository.DeleteManifest(t.Context(), referrer.Digest))
+		must.Do(repository.DeleteManifest(t.Context(), must.Get(repository.Tagged(t.Context(), tag)).Descriptor.Digest, tag))
+		for _, referrer := range must.Get(repository.Referrers(t.Context(), web)) {
+			must.Do(repository.DeleteManifest(t.Context(), referrer.Digest))
 		}
 		bundleFails(t, "the bundle web ("+oci.Short(web)+"): it has no signature; if it was copied, the tool likely left the signatures behind",
 			args(from.repo+":v1", to.repo, "--key", from.pub)...)
@@ -318,32 +164,11 @@ targetCustomizations:
 	if !strings.Contains(got.stderr, `the bundle web: "Not An Image" is not the name of an image`) {
 		t.Errorf("there is no warning of the malformed name in:\n%s", got.stderr)
 	}
-	orPanic(0, os.WriteFile("web/fleet.yaml", []byte("images: [operand]\n"), 0o600))
+	must.Do(os.WriteFile("web/fleet.yaml", []byte("images: [operand]\n"), 0o600))
 	got = runCLI(t, "", "bundle", "build", "web")
 	if all := fmt.Sprint(got.err, got.stderr); got.err == nil || !strings.Contains(all, "neither a tag nor a digest") {
 		t.Errorf("an image with no tag gave: %s", all)
 	}
-}
-
-// behindLogin serves a depot over TLS to one user, and returns the host and the file of its CA.
-func (d *depot) behindLogin(user string) (host, caFile string) {
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: d.Host})
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		name, password, given := r.BasicAuth()
-		if given && name != user {
-			d.t.Errorf("the registry of %s got the credential of %s", user, name)
-		}
-		if password != user+"'s password" {
-			w.Header().Set("WWW-Authenticate", `Basic realm="depot"`)
-			w.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		proxy.ServeHTTP(w, r)
-	}))
-	d.t.Cleanup(server.Close)
-	caFile = filepath.Join(d.t.TempDir(), "ca.pem")
-	orPanic(0, os.WriteFile(caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
-	return server.Listener.Addr().String(), caFile
 }
 
 func TestEachRegistryOfAMirrorGetsItsOwnCredential(t *testing.T) {

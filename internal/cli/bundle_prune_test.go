@@ -15,6 +15,7 @@ import (
 	"github.com/fleet/fleet/internal/oci/prune"
 	"github.com/fleet/fleet/internal/oci/signature"
 	"github.com/fleet/fleet/internal/protocol"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 // version publishes a set whose bundle api never changes, and whose bundle web does.
@@ -28,7 +29,7 @@ func (d *depot) wantGone(digests ...digest.Digest) {
 	d.t.Helper()
 	for _, gone := range digests {
 		_, err := d.repository().Manifest(d.t.Context(), gone)
-		signatures := orPanic(signature.List(d.t.Context(), d.repository(), gone))
+		signatures := must.Get(signature.List(d.t.Context(), d.repository(), gone))
 		if err == nil || len(signatures) > 0 || slices.ContainsFunc(d.tags(), func(tag string) bool { return strings.Contains(tag, gone.Encoded()) }) {
 			d.t.Errorf("%s is not all gone: reading it gives %v, and it has %d signatures", gone, err, len(signatures))
 		}
@@ -82,12 +83,12 @@ func TestPruneSparesAPushUnderWayAndFinishesAnInterruptedRun(t *testing.T) {
 	d.wantGone(old.Set.Digest)
 	d.wantWhole(webOf(old))
 
-	inventory := orPanic(prune.Survey(t.Context(), d.repository()))
+	inventory := must.Get(prune.Survey(t.Context(), d.repository()))
 	loose := inventory.Unneeded(func(a prune.Artifact) bool { return len(a.Tags) > 0 })
 	wantSame(t, "bundles in no set", 1, len(loose))
 	again := d.version(1)
-	wantSame(t, "removed although a new set names it", 0, len(orPanic(inventory.Remove(t.Context(), loose))))
-	orPanic(0, d.repository().DeleteManifest(t.Context(), again.Set.Digest))
+	wantSame(t, "removed although a new set names it", 0, len(must.Get(inventory.Remove(t.Context(), loose))))
+	must.Do(d.repository().DeleteManifest(t.Context(), again.Set.Digest))
 	bundleOK(t, "prune", d.repo, "--loose")
 	d.wantGone(webOf(old))
 	d.wantWhole(current.Set.Digest)
@@ -102,7 +103,7 @@ func TestPruneKeepsWhatAHubNames(t *testing.T) {
 	}
 	// The hub knows the repository by another name, as it does a mirror's origin.
 	origin := oci.Repository{Host: "registry.example.com", Path: "shop"}
-	orPanic(0, hub.Apply(t.Context(), fmt.Sprintf(`
+	must.Do(hub.Apply(t.Context(), fmt.Sprintf(`
 {apiVersion: v1, kind: Namespace, metadata: {name: pruned}}
 ---
 {apiVersion: fleet.cattle.io/v1alpha1, kind: Bundle, metadata: {name: a, namespace: pruned}, spec: {artifact: {repository: %[1]s, digest: "%[2]s"}}}

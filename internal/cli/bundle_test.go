@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
-	"encoding/json"
 	"encoding/pem"
 	"fmt"
 	"net/http"
@@ -13,11 +12,9 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -29,128 +26,9 @@ import (
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/inspect"
-	"github.com/fleet/fleet/internal/oci/registry"
-	"github.com/fleet/fleet/internal/oci/signing"
-	"github.com/fleet/fleet/internal/testbed/registryserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/sigstoreserver"
 )
-
-const keyPassword = "pass word"
-
-// testKeys are those of CI and of a release manager. They are slow to make, so the tests share them.
-var testKeys = sync.OnceValues(func() ([2]signing.KeyPair, error) {
-	ci, err := signing.GenerateKey([]byte(keyPassword))
-	if err != nil {
-		return [2]signing.KeyPair{}, err
-	}
-	release, err := signing.GenerateKey([]byte(keyPassword))
-	return [2]signing.KeyPair{ci, release}, err
-})
-
-// ciJob is a checkout of two bundles, as the current directory, with keys in ../ and a registry to push to.
-type ciJob struct {
-	t        *testing.T
-	registry *registryserver.Registry
-	repo     string
-}
-
-func newCIJob(t *testing.T) *ciJob {
-	keys, err := testKeys()
-	if err != nil {
-		t.Fatal(err)
-	}
-	const configMap = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: web\n"
-	enterNewDir(t, map[string]string{
-		"ci.key": string(keys[0].Private), "ci.pub": string(keys[0].Public),
-		"release.key": string(keys[1].Private), "release.pub": string(keys[1].Public),
-		"shop/README.md":                  "shop\n",
-		"shop/.gitignore":                 "*.local.yaml\n",
-		"shop/apps/web/fleet.yaml":        "defaultNamespace: web\n",
-		"shop/apps/web/map.yaml":          configMap,
-		"shop/apps/web/other.yaml":        strings.ReplaceAll(configMap, "web", "other"),
-		"shop/apps/db/fleet.yaml":         "defaultNamespace: db\n",
-		"shop/apps/db/kustomization.yaml": "resources: [../../base]\n",
-		"shop/base/kustomization.yaml":    "resources: [map.yaml]\n",
-		"shop/base/map.yaml":              configMap,
-	})
-	t.Chdir("shop")
-	t.Setenv(passwordVariable, keyPassword)
-	t.Setenv("DOCKER_CONFIG", t.TempDir())
-	job := &ciJob{t: t, registry: registryserver.New(t, registryserver.Options{Referrers: true})}
-	job.repo = oci.Scheme + job.registry.Host + "/shop"
-	job.git("init", "-q")
-	job.git("remote", "add", "origin", "https://ci:hunter2@git.example.com/shop.git")
-	job.commit()
-	return job
-}
-
-func (j *ciJob) git(args ...string) string {
-	j.t.Helper()
-	cmd := exec.CommandContext(j.t.Context(), "git", append([]string{"-c", "user.name=CI", "-c", "user.email=ci@example.com"}, args...)...)
-	cmd.Env = append(cmd.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1")
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		j.t.Fatalf("git %v: %v: %s", args, err, out)
-	}
-	return strings.TrimSpace(string(out))
-}
-
-func (j *ciJob) commit() {
-	j.git("add", "-A")
-	j.git("commit", "-qm", "change")
-}
-
-func (j *ciJob) write(name, content string) {
-	j.t.Helper()
-	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
-		j.t.Fatal(err)
-	}
-	if err := os.WriteFile(name, []byte(content), 0o644); err != nil {
-		j.t.Fatal(err)
-	}
-}
-
-// try runs a command line, in which REPO stands for the repository.
-func (j *ciJob) try(stdin, line string) ran {
-	return runCLI(j.t, stdin, strings.Fields(strings.ReplaceAll(line, "REPO", j.repo))...)
-}
-
-func (j *ciJob) run(line string) ran {
-	j.t.Helper()
-	result := j.try("", line)
-	if result.err != nil {
-		j.t.Fatalf("fleet %s: %v\n%s%s", line, result.err, result.stdout, result.stderr)
-	}
-	return result
-}
-
-func (j *ciJob) refuses(line, want string) ran {
-	j.t.Helper()
-	result := j.try("", line)
-	if result.err == nil || !strings.Contains(result.err.Error(), want) {
-		j.t.Errorf("fleet %s: %v, want %q", line, result.err, want)
-	}
-	return result
-}
-
-func (j *ciJob) shows(output string, wants ...string) {
-	j.t.Helper()
-	for _, want := range wants {
-		if !strings.Contains(output, want) {
-			j.t.Errorf("the output lacks %q:\n%s", want, output)
-		}
-	}
-}
-
-func resultOf[T any](j *ciJob, line string) (result T) {
-	j.t.Helper()
-	decoder := json.NewDecoder(strings.NewReader(j.run(line + " -o json").stdout))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&result); err != nil {
-		j.t.Fatalf("fleet %s: %v", line, err)
-	}
-	return result
-}
 
 func TestBundlePushPublishesWhatBuildPrintsOnce(t *testing.T) {
 	job := newCIJob(t)
@@ -162,8 +40,8 @@ func TestBundlePushPublishesWhatBuildPrintsOnce(t *testing.T) {
 	if got := strings.Join(strings.Fields(first.stdout), ""); got != want {
 		t.Errorf("push printed %s, want %s", got, want)
 	}
-	job.shows(first.stderr, "published apps/web")
-	job.shows(job.run("bundle build apps").stdout, built.Set.String(), "apps/web")
+	expectOutput(t, first.stderr, "published apps/web")
+	expectOutput(t, job.run("bundle build apps").stdout, built.Set.String(), "apps/web")
 
 	// Neither a new commit nor the directory that it runs in changes anything.
 	introduced, writes := job.git("rev-parse", "HEAD"), len(job.registry.Writes())
@@ -174,8 +52,8 @@ func TestBundlePushPublishesWhatBuildPrintsOnce(t *testing.T) {
 	if again.stdout != repo+"@"+built.Set.String()+"\n" || len(job.registry.Writes()) != writes {
 		t.Errorf("pushing again printed %q and wrote %v", again.stdout, job.registry.Writes()[writes:])
 	}
-	job.shows(again.stderr, "unchanged apps/web")
-	job.shows(job.run("bundle verify REPO:main --key ../../ci.pub").stdout, "verified: set", "verified: bundle apps/db",
+	expectOutput(t, again.stderr, "unchanged apps/web")
+	expectOutput(t, job.run("bundle verify REPO:main --key ../../ci.pub").stdout, "verified: set", "verified: bundle apps/db",
 		"signature by ../../ci.pub, for every namespace (tag, referrer)",
 		"from https://git.example.com/shop.git, commit "+introduced+", path apps/web")
 }
@@ -250,26 +128,24 @@ func TestBundlePushLogsIn(t *testing.T) {
 	}
 	job.write(filepath.Join(os.Getenv("DOCKER_CONFIG"), "config.json"),
 		fmt.Sprintf(`{"auths":{%q:{"auth":%q}}}`, host, base64.StdEncoding.EncodeToString([]byte("ci: hunter2 "))))
-	job.shows(job.run("bundle list REPO --ca-file ../ca.pem").stdout, "main", "2 bundles")
+	expectOutput(t, job.run("bundle list REPO --ca-file ../ca.pem").stdout, "main", "2 bundles")
 }
 
 func TestBundleKeysComeFromVariablesAndSecrets(t *testing.T) {
 	hub := sharedHub(t)
 	job := newCIJob(t)
-	keys, _ := testKeys()
+	keys := testKeys()
 	t.Setenv("CI_KEY", string(keys[0].Private))
 	t.Setenv("CI_PUB", string(keys[0].Public))
 	job.run("bundle push REPO:main apps --key env://CI_KEY --scope shop")
 	secret := fmt.Sprintf(`{"apiVersion":"v1","kind":"Secret","metadata":{"namespace":"default","name":"release-key"},`+
 		`"stringData":{"cosign.key":%q,"cosign.pub":%q,"cosign.password":%q}}`, keys[1].Private, keys[1].Public, keyPassword)
-	if err := hub.Apply(t.Context(), secret); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, hub.Apply(t.Context(), secret))
 	t.Setenv("KUBECONFIG", hub.Kubeconfig)
 	t.Setenv(passwordVariable, "not the Secret's")
 
 	const both = "bundle verify REPO:main --key env://CI_PUB --key k8s://default/release-key --threshold 2"
-	job.shows(job.refuses(both, "needs 2 different signers and has 1 (env://CI_PUB)").stdout, "NOT VERIFIED")
+	expectOutput(t, job.refuses(both, "needs 2 different signers and has 1 (env://CI_PUB)").stdout, "NOT VERIFIED")
 	job.refuses("bundle sign REPO:main --key k8s://default/absent", `"absent" not found`)
 	signed := resultOf[map[string][]publish.Countersigned](job, "bundle sign REPO:main --key k8s://default/release-key")["artifacts"]
 	if len(signed) != 3 || slices.ContainsFunc(signed, func(c publish.Countersigned) bool { return !c.Added }) {
@@ -282,7 +158,7 @@ func TestBundleKeysComeFromVariablesAndSecrets(t *testing.T) {
 	job.refuses(both+" --scope other", `another scope than the namespace "other"`)
 
 	job.write("../rules.yaml", fmt.Sprintf("rules:\n- signers: [{name: CI, key: %q}]\n  deniedDigests: [%s]\n", keys[0].Public, signed[1].Ref.Digest))
-	job.shows(job.refuses("bundle verify REPO:main --trust-file ../rules.yaml", "(apps/web) is not verified: it is forbidden").stdout,
+	expectOutput(t, job.refuses("bundle verify REPO:main --trust-file ../rules.yaml", "(apps/web) is not verified: it is forbidden").stdout,
 		"verified: bundle apps/db", "signature by CI, for the namespace shop", "ignored: it is signed by key")
 }
 
@@ -292,16 +168,14 @@ func TestBundlePushSignsKeyless(t *testing.T) {
 	job.write("../root.json", services.TrustedRoot)
 	job.run("bundle push REPO:main apps --identity-token ../token --fulcio-url " + services.URL + " --rekor-url " + services.URL)
 	const verify = "bundle verify REPO:main --trusted-root ../root.json --certificate-oidc-issuer https://issuer.example.com "
-	job.shows(job.run(verify+"--certificate-identity ci@example.com").stdout, "provenance by ci@example.com")
+	expectOutput(t, job.run(verify+"--certificate-identity ci@example.com").stdout, "provenance by ci@example.com")
 	job.refuses(verify+"--certificate-identity-regexp release@.*", `signed by "ci@example.com"`)
 }
 
 func TestProvenanceNamesACommitOnlyIfThatWasBuilt(t *testing.T) {
 	job := newCIJob(t)
 	job.git("mv", "apps/web/other.yaml", "base/linked.yaml")
-	if err := os.Symlink("../../base/linked.yaml", "apps/web/link.yaml"); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, os.Symlink("../../base/linked.yaml", "apps/web/link.yaml"))
 	job.commit()
 	const configMap = "{apiVersion: v1, kind: ConfigMap, metadata: {name: new}}"
 	for file, change := range map[string]func(){
@@ -324,13 +198,13 @@ func TestProvenanceNamesACommitOnlyIfThatWasBuilt(t *testing.T) {
 
 	// Once the change is committed, the same digest gains provenance that says so.
 	job.write("apps/web/map.yaml", configMap)
-	job.shows(job.run("bundle push REPO:main apps/web --key ../ci.key").stderr, "apps/web/map.yaml differs from HEAD")
+	expectOutput(t, job.run("bundle push REPO:main apps/web --key ../ci.key").stderr, "apps/web/map.yaml differs from HEAD")
 	if shown := job.run("bundle verify REPO:main --key ../ci.pub").stdout; strings.Contains(shown, "commit") {
 		t.Errorf("a commit is named:\n%s", shown)
 	}
 	job.commit()
 	job.run("bundle push REPO:main apps/web --key ../ci.key")
-	job.shows(job.run("bundle verify REPO:main --key ../ci.pub").stdout, "commit "+job.git("rev-parse", "HEAD"))
+	expectOutput(t, job.run("bundle verify REPO:main --key ../ci.pub").stdout, "commit "+job.git("rev-parse", "HEAD"))
 }
 
 // growingChartRepository serves versions 1.0.0 to 1.N.0 of a chart, and returns its URL and N.
@@ -381,11 +255,11 @@ func TestBundleVerifyRebuildsWithTheLock(t *testing.T) {
 	job.write("shop/apps/cache/size.yaml", "size: 2\n")
 	job.write("shop/apps/web/map.yaml", "edited")
 	job.git("-C", "shop", "mv", "apps/web/other.yaml", "apps/web/renamed.yaml")
-	job.shows(job.refuses(verify+"REPO:main", "(apps/cache) is not verified: the checkout gives other content").stdout,
+	expectOutput(t, job.refuses(verify+"REPO:main", "(apps/cache) is not verified: the checkout gives other content").stdout,
 		"differs: helm.values.size", "differs: map.yaml", "only in the artifact: other.yaml", "only in the checkout: renamed.yaml")
 
 	// One bundle is found by the path in its provenance.
-	job.shows(job.run(verify+pushed.Bundles[1].Ref.String()).stdout, "verified: bundle apps/db", "rebuilt with the same")
+	expectOutput(t, job.run(verify+pushed.Bundles[1].Ref.String()).stdout, "verified: bundle apps/db", "rebuilt with the same")
 	job.git("-C", "shop", "rm", "-qr", "apps/db")
 	job.refuses(verify+pushed.Bundles[1].Ref.String(), `the checkout has no directory "apps/db"`)
 }
@@ -401,8 +275,8 @@ func TestBundleListInspectAndPull(t *testing.T) {
 	}}, resultOf[inspect.Listing](job, "bundle list REPO")); diff != "" {
 		t.Error(diff)
 	}
-	job.shows(job.run("bundle inspect REPO:main").stdout, "apps/web", web.Digest.String(), "not checked")
-	job.shows(job.run("bundle inspect "+web.String()).stdout, "map.yaml", "defaultNamespace: web", "path apps/web")
+	expectOutput(t, job.run("bundle inspect REPO:main").stdout, "apps/web", web.Digest.String(), "not checked")
+	expectOutput(t, job.run("bundle inspect "+web.String()).stdout, "map.yaml", "defaultNamespace: web", "path apps/web")
 	if described := resultOf[inspect.Description](job, "bundle inspect "+web.String()); len(described.Files) != 2 || len(described.Attached) != 2 {
 		t.Errorf("described as %+v", described)
 	}
@@ -417,7 +291,7 @@ func TestBundleListInspectAndPull(t *testing.T) {
 	if diff := cmp.Diff([]string{"fleet.yaml", "map.yaml", "other.yaml"}, one.Files); diff != "" {
 		t.Error(diff)
 	}
-	job.shows(job.run("bundle pull REPO:main -d ../set").stderr, "no signature is checked")
+	expectOutput(t, job.run("bundle pull REPO:main -d ../set").stderr, "no signature is checked")
 	t.Chdir("../set")
 	if again := resultOf[checkout.Digests](job, "bundle build apps"); again.Set != pushed.Set.Digest {
 		t.Errorf("what was pulled builds to %s, not %s", again.Set, pushed.Set.Digest)
@@ -426,17 +300,13 @@ func TestBundleListInspectAndPull(t *testing.T) {
 
 func TestARegistrysTextStaysText(t *testing.T) {
 	job := newCIJob(t)
-	client, err := registry.NewClient(registry.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
 	source := publish.Source{Repository: oci.Repository{Host: job.registry.Host, Path: "shop"}}
 	for path, want := range map[string]string{
 		"../escape": "outside the directory", "/absolute": "outside the directory", "a/.GIT/hooks": "git's own files", "\x1b[2J\nforged": "",
 		"a/.git. /hooks": "git's own files", "GIT~1": "git's own files", ".g\u200cit": "git's own files",
 	} {
 		content := &bundle.Bundle{Files: bundle.Files{{Path: "file"}}}
-		if _, err := (&publish.Publisher{Client: client}).Publish(t.Context(), source, []publish.Bundle{{Path: path, Content: content}}, "main"); err != nil {
+		if _, err := newPublisher(nil).Publish(t.Context(), source, []publish.Bundle{{Path: path, Content: content}}, "main"); err != nil {
 			t.Fatal(err)
 		}
 		if want != "" {
@@ -444,34 +314,10 @@ func TestARegistrysTextStaysText(t *testing.T) {
 			continue
 		}
 		for _, line := range []string{"bundle inspect REPO:main", "bundle list REPO"} {
-			job.shows(job.run(line).stdout, `\u001b[2J forged`)
+			expectOutput(t, job.run(line).stdout, `\u001b[2J forged`)
 		}
 	}
 	if _, err := os.Stat("../out"); err == nil {
 		t.Error("a refused pull wrote something")
-	}
-}
-
-func TestKeyGenerate(t *testing.T) {
-	job := newCIJob(t)
-	t.Chdir(t.TempDir())
-	key := resultOf[generatedKey](job, "key generate")
-	private, _ := os.ReadFile(key.PrivateKey)
-	public, _ := os.ReadFile(key.PublicKey)
-	signer, err := signing.LoadKey(private, []byte(keyPassword))
-	if err != nil || !bytes.Equal(signer.PublicKey(), public) {
-		t.Fatalf("%+v is no pair: %v", key, err)
-	}
-	if info, err := os.Stat("cosign.key"); err != nil || info.Mode().Perm() != 0o600 {
-		t.Errorf("cosign.key: %v, %v", info, err)
-	}
-	job.refuses("key generate", "cosign.key exists")
-	job.write("half.pub", "someone's")
-	job.refuses("key generate --output-key-prefix half", "half.pub exists")
-	if left, _ := filepath.Glob("*"); !slices.Equal(left, []string{"cosign.key", "cosign.pub", "half.pub"}) {
-		t.Errorf("files: %v", left)
-	}
-	if after, _ := os.ReadFile("cosign.key"); !bytes.Equal(after, private) {
-		t.Error("the key was overwritten")
 	}
 }

@@ -14,9 +14,7 @@ import (
 )
 
 func newClusterCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "cluster", Short: "Register clusters with the hub"}
-	cmd.AddCommand(newClusterTokenCommand())
-	return cmd
+	return newGroup("cluster", "Register clusters with the hub", newClusterTokenCommand())
 }
 
 func newClusterTokenCommand() *cobra.Command {
@@ -42,7 +40,7 @@ credential, which registers any number of clusters until the token expires.`,
 		if request.TTL < 0 || *timeout <= 0 {
 			return errors.New("--ttl cannot be negative, and --timeout must be positive")
 		}
-		request.Token = client.ObjectKey{Namespace: cmp.Or(*namespace, kube.contextNamespace(), "fleet-default"), Name: cmp.Or(args...)}
+		request.Token = client.ObjectKey{Namespace: kube.clusterNamespace(*namespace), Name: cmp.Or(args...)}
 		hub, err := kube.client()
 		if err != nil {
 			return err

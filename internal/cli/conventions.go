@@ -84,3 +84,30 @@ func newHelpCommand() *cobra.Command {
 		},
 	}
 }
+
+// newGroup returns a command that only holds others.
+func newGroup(name, short string, commands ...*cobra.Command) *cobra.Command {
+	group := &cobra.Command{Use: name, Short: short}
+	group.AddCommand(commands...)
+	return group
+}
+
+// takesReference accepts a reference, followed by paths if the command takes any.
+func takesReference(paths bool) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 || len(args) > 1 && !paths {
+			return fmt.Errorf("give one reference, as in: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+// takesArguments accepts exactly what a command's usage names.
+func takesArguments(count int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != count {
+			return fmt.Errorf("give the arguments as in: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}

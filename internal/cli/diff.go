@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -122,12 +121,7 @@ func (f *diffFlags) comparison(cmd *cobra.Command) (*diff.Comparison, error) {
 	c := &diff.Comparison{
 		From: f.from, KubeVersion: f.offline.kubeVersion, Build: build.Options{Fetcher: fetcher, Limits: f.registry.limits},
 		Verifier: trust.Insecure(), Scope: trust.AnyNamespace(), ConfigHome: os.Getenv("XDG_CONFIG_HOME"),
-		Connect: func(hosts []string) (*registry.Client, error) {
-			if len(hosts) > 1 && f.registry.username != "" {
-				return nil, fmt.Errorf(`--username is for one registry, and the artifacts are in %d; use "docker login" for each`, len(hosts))
-			}
-			return f.registry.client(cmd, cmp.Or(hosts...))
-		},
+		Connect: func(hosts []string) (*registry.Client, error) { return f.registry.clientOfHosts(cmd, hosts) },
 	}
 	if f.trust.given(cmd) {
 		if c.Verifier, c.Scope, err = f.trust.verifier(cmd); err != nil {
@@ -163,8 +157,4 @@ func (f *diffFlags) write(w io.Writer, report *diff.Report) error {
 		return report.WriteMarkdown(w)
 	}
 	return report.WriteText(w, wantsColour(isTerminal(w)))
-}
-
-func wantsColour(terminal bool) bool {
-	return terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/fleet/fleet/internal/builder/checkout"
 	"github.com/fleet/fleet/internal/daemon"
 	"github.com/fleet/fleet/internal/diff"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 const offlineDiff = "diff --from HEAD --clusters ../clusters.yaml"
@@ -42,9 +43,7 @@ func (j *ciJob) exits(code int, line string) ran {
 func (j *ciJob) predicts(line string, want diff.Totals) (report diff.Report) {
 	j.t.Helper()
 	printed := j.exits(exitChanges, line+" -o json").stdout
-	if err := json.Unmarshal([]byte(printed), &report); err != nil {
-		j.t.Fatal(err)
-	}
+	must.OK(j.t, json.Unmarshal([]byte(printed), &report))
 	if wrong := cmp.Diff(want, report.Totals); wrong != "" {
 		j.t.Errorf("the totals of fleet %s (-want +got):\n%s\n%s", line, wrong, printed)
 	}
@@ -215,9 +214,7 @@ data:
 
 func TestDiffMasksSecretsAndKeepsTextInert(t *testing.T) {
 	encrypted, err := os.ReadFile("../bundle/sops/testdata/encrypted/types.yaml")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	job := newDiffJob(t, 1)
 	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: db}, data: {same: aHVudGVy}, stringData: {password: %s}}\n"
 	job.write("apps/web/secret.yaml", fmt.Sprintf(secret, "hunter1"))
@@ -245,11 +242,11 @@ func TestDiffMasksSecretsAndKeepsTextInert(t *testing.T) {
 }
 
 func TestDiffComparesWithASetAndWithTheHub(t *testing.T) {
-	h := newAuditedHub(t, "diff")
+	h := newHubNamespace(t, "diff")
 	job := newDiffJob(t, 3)
 	job.run("bundle push REPO:v1 apps --key ../ci.key")
 	var digests checkout.Digests
-	h.check(json.Unmarshal([]byte(job.run("bundle build apps/web -o json").stdout), &digests))
+	must.OK(h, json.Unmarshal([]byte(job.run("bundle build apps/web -o json").stdout), &digests))
 	h.apply(`{apiVersion: fleet.cattle.io/v1alpha1, kind: GitRepo, metadata: {name: store, namespace: diff},
   spec: {repo: "https://git.example.com/shop", paths: [apps/web], targets: [{clusterName: a}, {clusterName: b}]}}`)
 	h.apply(fmt.Sprintf(`{apiVersion: fleet.cattle.io/v1alpha1, kind: Bundle, spec: {},
@@ -272,7 +269,7 @@ func TestDiffComparesWithASetAndWithTheHub(t *testing.T) {
 
 	h.apply(`{apiVersion: fleet.cattle.io/v1alpha1, kind: BundleNamespaceMapping, metadata: {name: far, namespace: diff},
   bundleSelector: {}, namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: diff-far}}}`)
-	newAuditedHub(t, "diff-far").cluster("a", "{}")
+	newHubNamespace(t, "diff-far").cluster("a", "{}")
 	job.predicts(onHub, diff.Totals{Clusters: 4, ClustersTouched: 3, ObjectsAdded: 2, ObjectsChanged: 2, ReleasesAdded: 1})
 }
 
@@ -327,8 +324,6 @@ func TestDiffColoursOnlyATerminalThatWantsIt(t *testing.T) {
 	change := diff.Change{Objects: []diff.Object{{Action: diff.Changed, Diff: "-old\n+new\n"}}}
 	report := diff.Report{Bundles: []diff.Bundle{{Groups: []diff.Group{{Change: change}}}}}
 	var out strings.Builder
-	if err := report.WriteText(&out, true); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, report.WriteText(&out, true))
 	expectOutput(t, out.String(), "\x1b[31m-old\x1b[0m\n", "\x1b[32m+new\x1b[0m\n")
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"archive/zip"
-	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -16,41 +15,10 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
-)
 
-// applyForTest creates objects on the shared hub, with their statuses, for as long as the test runs.
-func applyForTest(t *testing.T, manifests string) {
-	t.Helper()
-	hub, err := client.New(sharedHub(t).Config(), client.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	for document := range strings.SplitSeq(manifests, "\n---\n") {
-		var object unstructured.Unstructured
-		data, err := yaml.YAMLToJSON([]byte(document))
-		if err == nil {
-			err = object.UnmarshalJSON(data)
-		}
-		_, hasStatus := object.Object["status"]
-		if err == nil {
-			err = hub.Create(t.Context(), &object, client.FieldValidation("Strict"))
-		}
-		if err == nil && hasStatus {
-			err = hub.Status().Patch(t.Context(), &object, client.RawPatch(types.MergePatchType, data))
-		}
-		if err != nil && (object.GetKind() != "Namespace" || client.IgnoreAlreadyExists(err) != nil) {
-			t.Fatalf("%v:\n%s", err, document)
-		}
-		if object.GetKind() != "Namespace" { // Nothing would finish its deletion.
-			t.Cleanup(func() { _ = hub.Delete(context.Background(), &object) })
-		}
-	}
-}
+	"github.com/fleet/fleet/internal/testbed/must"
+)
 
 const plantedLog = `level=INFO msg=KEPT-log
 level=WARN cause="clone https://me:PLANTED-log-url@git.example.com/a: 401"
@@ -89,24 +57,18 @@ func frontOfHub(t *testing.T, laterPages *atomic.Int32) string {
 	t.Cleanup(front.Close)
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	content := `{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: "` + front.URL + `"}}]}`
-	if err := os.WriteFile(kubeconfig, []byte(content), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, os.WriteFile(kubeconfig, []byte(content), 0o600))
 	return kubeconfig
 }
 
 func unzip(t *testing.T, archive string) map[string]string {
 	t.Helper()
 	reader, err := zip.NewReader(strings.NewReader(archive), int64(len(archive)))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	files := map[string]string{}
 	for _, file := range reader.File {
 		content, err := file.Open()
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		data, _ := io.ReadAll(content)
 		files[strings.TrimPrefix(file.Name, "fleet-dump/")] = string(data)
 	}
@@ -115,9 +77,7 @@ func unzip(t *testing.T, archive string) map[string]string {
 
 func TestDumpKeepsTheFactsAndNoPlantedSecret(t *testing.T) {
 	planted, err := os.ReadFile("testdata/planted.yaml")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	const groups = 101
 	manifests := string(planted)
 	for i := range groups {

@@ -80,15 +80,3 @@ func (f *fetchFlags) credential() (*fetch.Credential, error) {
 	}
 	return credential, nil
 }
-
-// readFlagFile returns nothing for a flag that was not given.
-func readFlagFile(flag, path string) ([]byte, error) {
-	if path == "" {
-		return nil, nil
-	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("--%s: %w", flag, err)
-	}
-	return data, nil
-}

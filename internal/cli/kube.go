@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -11,6 +12,9 @@ import (
 
 	"github.com/fleet/fleet/internal/daemon"
 )
+
+// defaultNamespace is where Clusters are, unless something says otherwise.
+const defaultNamespace = "fleet-default"
 
 // kubeFlags choose the cluster that a command talks to.
 type kubeFlags struct {
@@ -44,7 +48,7 @@ func (k *kubeFlags) restConfig() (*rest.Config, error) {
 }
 
 // client returns a client for Fleet's kinds and the core ones.
-func (k *kubeFlags) client() (client.Client, error) {
+func (k *kubeFlags) client() (client.WithWatch, error) {
 	config, err := k.restConfig()
 	if err != nil {
 		return nil, err
@@ -53,7 +57,7 @@ func (k *kubeFlags) client() (client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return client.New(config, client.Options{Scheme: scheme})
+	return client.NewWithWatch(config, client.Options{Scheme: scheme})
 }
 
 // contextNamespace returns the namespace that the kubeconfig's context names. It is empty if there is no kubeconfig,
@@ -63,12 +67,23 @@ func (k *kubeFlags) contextNamespace() string {
 	if err != nil {
 		return ""
 	}
-	name := raw.CurrentContext
-	if k.context != "" {
-		name = k.context
-	}
-	if context := raw.Contexts[name]; context != nil {
+	if context := raw.Contexts[cmp.Or(k.context, raw.CurrentContext)]; context != nil {
 		return context.Namespace
 	}
 	return ""
+}
+
+// clusterNamespace returns given, or else the context's namespace, or else the default one.
+func (k *kubeFlags) clusterNamespace(given string) string {
+	return cmp.Or(given, k.contextNamespace(), defaultNamespace)
+}
+
+// name returns what a person knows the cluster by: its context, or else its address.
+func (k *kubeFlags) name() (string, error) {
+	config, err := k.restConfig()
+	if err != nil {
+		return "", err
+	}
+	raw, _ := k.loader().RawConfig() // It has just been loaded.
+	return cmp.Or(k.context, raw.CurrentContext, config.Host), nil
 }

@@ -17,7 +17,7 @@ import (
 
 const outputGitHub = "github"
 
-type lintCommand struct {
+type lintFlags struct {
 	sourceName  string
 	optionsFile string
 	render      render.Options
@@ -25,8 +25,8 @@ type lintCommand struct {
 }
 
 func newLintCommand() *cobra.Command {
-	var l lintCommand
-	command := &cobra.Command{
+	var l lintFlags
+	cmd := &cobra.Command{
 		Use:   "lint [PATH...]",
 		Short: "Check a repository's bundles for mistakes, offline",
 		Long: `Find the bundles in each PATH as a GitRepo would, read them, and render the base and each
@@ -45,26 +45,26 @@ chart or base is read but not rendered.`,
   fleet lint -f options/prod.yaml apps/web`,
 		RunE: l.run,
 	}
-	flags := command.Flags()
+	flags := cmd.Flags()
 	flags.StringVar(&l.sourceName, "name", "", "the GitRepo's `name`, with which bundle names start; the default is inferred from dependsOn")
 	flags.StringVarP(&l.optionsFile, "file", "f", "", "take each PATH as one bundle, with this options `file` in it")
 	l.output = addOutputFlag(flags, outputGitHub)
 	l.render.Limits.AddFlags(flags)
 	l.render.AddFlags(flags)
-	return command
+	return cmd
 }
 
-func (l *lintCommand) run(command *cobra.Command, paths []string) error {
+func (l *lintFlags) run(cmd *cobra.Command, paths []string) error {
 	local, err := build.OpenLocal(paths)
 	if err != nil {
 		return err
 	}
 	defer local.Close()
-	report, err := l.check(command.Context(), local)
+	report, err := l.check(cmd.Context(), local)
 	if err != nil {
 		return err
 	}
-	switch out := command.OutOrStdout(); l.output.value {
+	switch out := cmd.OutOrStdout(); l.output.value {
 	case outputJSON:
 		err = printJSON(out, report)
 	case outputGitHub:
@@ -78,11 +78,11 @@ func (l *lintCommand) run(command *cobra.Command, paths []string) error {
 	if report.Errors > 0 {
 		return errors.New(report.Summary())
 	}
-	_, err = fmt.Fprintln(command.ErrOrStderr(), report.Summary())
+	_, err = fmt.Fprintln(cmd.ErrOrStderr(), report.Summary())
 	return err
 }
 
-func (l *lintCommand) check(ctx context.Context, local *build.Local) (lint.Report, error) {
+func (l *lintFlags) check(ctx context.Context, local *build.Local) (lint.Report, error) {
 	limits := l.render.Limits
 	scan := bundle.Scan{Name: cmp.Or(l.sourceName, "repo"), Paths: local.Paths, Limits: limits}
 	if l.optionsFile != "" {

@@ -9,8 +9,13 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/go-logr/logr"
+	"github.com/google/go-cmp/cmp"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
 	"github.com/fleet/fleet/internal/bundle/render"
 	"github.com/fleet/fleet/internal/testbed/controlplane"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 var (
@@ -23,6 +28,7 @@ var (
 
 func TestMain(m *testing.M) {
 	render.ServeIfWorker()
+	ctrllog.SetLogger(logr.Discard())
 	m.Run()
 	if plane != nil {
 		plane.Stop()
@@ -32,9 +38,7 @@ func TestMain(m *testing.M) {
 // sharedHub returns the package's one API server, which starts when a test first needs it.
 func sharedHub(t *testing.T) *controlplane.Cluster {
 	t.Helper()
-	if err := startPlane(); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, startPlane())
 	return plane.Hub()
 }
 
@@ -64,11 +68,29 @@ func enterNewDir(t *testing.T, files map[string]string) {
 	t.Chdir(t.TempDir())
 	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
 	for name, content := range files {
-		if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(name, []byte(content), 0o644); err != nil {
-			t.Fatal(err)
+		writeFile(t, name, content)
+	}
+}
+
+func writeFile(t *testing.T, name, content string) {
+	t.Helper()
+	must.OK(t, os.MkdirAll(filepath.Dir(name), 0o755))
+	must.OK(t, os.WriteFile(name, []byte(content), 0o644))
+}
+
+func wantSame[T any](t *testing.T, what string, want, got T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+// expectOutput fails unless text holds each part.
+func expectOutput(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("the output lacks %q:\n%s", part, text)
 		}
 	}
 }

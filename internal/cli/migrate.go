@@ -62,7 +62,7 @@ for the cluster. It can be run again at any point. docs/migration.md gives the s
 		}
 		clusters := make([]client.ObjectKey, len(args))
 		for i, name := range args {
-			clusters[i] = client.ObjectKey{Namespace: cmp.Or(*namespace, kube.contextNamespace(), "fleet-default"), Name: name}
+			clusters[i] = client.ObjectKey{Namespace: kube.clusterNamespace(*namespace), Name: name}
 		}
 		return mover.Move(cmd.Context(), clusters)
 	}
@@ -80,7 +80,7 @@ func checkMigration(cmd *cobra.Command, hub client.Reader, files map[string]stri
 			return fmt.Errorf("--cluster-kubeconfig %s: %w", cluster, err)
 		}
 		namespace, name := path.Split(cluster)
-		kubeconfigs[client.ObjectKey{Namespace: cmp.Or(strings.TrimSuffix(namespace, "/"), "fleet-default"), Name: name}] = config
+		kubeconfigs[client.ObjectKey{Namespace: cmp.Or(strings.TrimSuffix(namespace, "/"), defaultNamespace), Name: name}] = config
 	}
 	renderer := render.New(render.Options{})
 	defer renderer.Close()

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func TestMigrateChecksAHubAndRefusesWhatItCannotDo(t *testing.T) {
@@ -12,9 +14,7 @@ func TestMigrateChecksAHubAndRefusesWhatItCannotDo(t *testing.T) {
 {apiVersion: v1, kind: Namespace, metadata: {name: moving}}
 ---
 {apiVersion: fleet.cattle.io/v1alpha1, kind: Bundle, metadata: {namespace: moving, name: web}, spec: {contentsId: s-1}}`)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	for args, want := range map[string]string{
 		"--check":          "unchecked  Bundle moving/web: spec.contentsId",
 		"--check -o json":  `"object": "Bundle moving/web"`,

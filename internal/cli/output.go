@@ -2,13 +2,16 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/text"
 )
 
@@ -54,4 +57,35 @@ func printJSON[T any](w io.Writer, value T) error {
 	// JSON lets some control characters stand, and reads these escapes of them as the same text.
 	_, err := io.WriteString(w, text.Printable(encoded.String()))
 	return err
+}
+
+// printResult writes a result as JSON or as its own text.
+func printResult(cmd *cobra.Command, output *outputFlag, result interface{ WriteText(io.Writer) error }) error {
+	if output.isJSON() {
+		return printJSON(cmd.OutOrStdout(), result)
+	}
+	return result.WriteText(cmd.OutOrStdout())
+}
+
+// printProgress writes one line to standard error.
+func printProgress(cmd *cobra.Command, format string, args ...any) {
+	fmt.Fprintln(cmd.ErrOrStderr(), text.Line(fmt.Sprintf(format, args...), 4096))
+}
+
+// printComment writes a line that is no result to standard error, as a YAML comment.
+func printComment(cmd *cobra.Command, format string, args ...any) {
+	fmt.Fprintf(cmd.ErrOrStderr(), "# %s\n", text.Line(fmt.Sprintf(format, args...), 4096))
+}
+
+// commentOnFindings prints the warnings and notes, and returns the errors.
+func commentOnFindings(cmd *cobra.Command, findings []bundle.Finding) error {
+	var errs []error
+	for _, finding := range findings {
+		if finding.Severity == bundle.SeverityError {
+			errs = append(errs, finding)
+		} else {
+			printComment(cmd, "%s: %v", finding.Severity, finding)
+		}
+	}
+	return errors.Join(errs...)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/fleet/fleet/internal/bundle/yamldoc"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/tools"
 )
 
@@ -24,16 +25,6 @@ data:
 	previewHook = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: hook, annotations: {helm.sh/hook: pre-install}}\n"
 )
 
-// expectOutput fails unless text holds each part.
-func expectOutput(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("the output lacks %q:\n%s", part, text)
-		}
-	}
-}
-
 // printedObjects returns the objects of a successful command's documents, or of its one list.
 func printedObjects(t *testing.T, got ran) []map[string]any {
 	t.Helper()
@@ -41,9 +32,7 @@ func printedObjects(t *testing.T, got ran) []map[string]any {
 		t.Fatalf("%v\n%s", got.err, got.stderr)
 	}
 	documents, err := yamldoc.Parse([]byte(got.stdout), 0)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	var objects []map[string]any
 	for _, document := range documents {
 		items, isList := document.Value.([]any)

@@ -1,21 +1,14 @@
 package cli
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fleet/fleet/api/v1alpha1"
-	"github.com/fleet/fleet/internal/optimistic"
+	"github.com/fleet/fleet/internal/controller/steer"
 	"github.com/fleet/fleet/internal/text"
 )
 
@@ -44,12 +37,8 @@ release that the hub has no entry for, as after the hub lost its data. A Cluster
 		if err != nil {
 			return err
 		}
-		key := client.ObjectKey{Namespace: cmp.Or(*namespace, kube.contextNamespace(), "fleet-default"), Name: args[0]}
-		var orphans []string
-		err = retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
-			orphans, err = pruneOrphans(cmd.Context(), hub, key, args[1:], *dryRun)
-			return err
-		})
+		key := client.ObjectKey{Namespace: kube.clusterNamespace(*namespace), Name: args[0]}
+		orphans, err := steer.PruneOrphans(cmd.Context(), hub, key, args[1:], *dryRun)
 		if err != nil {
 			return err
 		}
@@ -80,32 +69,4 @@ func (p pruned) WriteText(w io.Writer) error {
 		}
 	}
 	return nil
-}
-
-// pruneOrphans asks for the named orphans, or else all, to be removed, and returns them.
-func pruneOrphans(ctx context.Context, hub client.Client, key client.ObjectKey, named []string, dryRun bool) ([]string, error) {
-	var cluster v1alpha1.Cluster
-	if err := hub.Get(ctx, key, &cluster); err != nil {
-		return nil, fmt.Errorf("read the Cluster %s: %w; check its name and --namespace", key, err)
-	}
-	orphans := cluster.Status.Agent.Orphans
-	for _, name := range named {
-		if !slices.Contains(orphans, name) {
-			return nil, fmt.Errorf("the Cluster %s lists no orphan %q; --dry-run with no names shows those that it has", key, name)
-		}
-	}
-	if len(named) > 0 {
-		orphans = named
-	}
-	if dryRun || len(orphans) == 0 {
-		return orphans, nil
-	}
-	unchanged := optimistic.MergeFrom(cluster.DeepCopy())
-	asked := append(strings.FieldsFunc(cluster.Annotations[v1alpha1.PruneAnnotation], func(r rune) bool { return r == ',' }), orphans...)
-	slices.Sort(asked)
-	metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, v1alpha1.PruneAnnotation, strings.Join(slices.Compact(asked), ","))
-	if err := hub.Patch(ctx, &cluster, unchanged); err != nil {
-		return nil, fmt.Errorf("annotate the Cluster %s: %w", key, err)
-	}
-	return orphans, nil
 }

@@ -10,16 +10,18 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func TestImagesOfALayoutArePushedWholeOrNotAtAll(t *testing.T) {
 	origin, site := newDepot(t, true), newDepot(t, true)
 	tagged, _ := origin.pushImage("shop/web", "1")
-	index := orPanic(remote.Index(orPanic(name.ParseReference(tagged))))
+	index := must.Get(remote.Index(must.Get(name.ParseReference(tagged))))
 	newLayout := func(imageName string) string {
 		dir := t.TempDir()
 		named := layout.WithAnnotations(map[string]string{"io.containerd.image.name": imageName})
-		orPanic(0, orPanic(layout.Write(dir, empty.Index)).AppendIndex(index, named))
+		must.Do(must.Get(layout.Write(dir, empty.Index)).AppendIndex(index, named))
 		return dir
 	}
 	refused := func(dir, registry, want string) {
@@ -32,19 +34,19 @@ func TestImagesOfALayoutArePushedWholeOrNotAtAll(t *testing.T) {
 	refused(t.TempDir(), to, "there is no index.json")
 	refused(newLayout(""), to, "is not the name of an image")
 	refused(dir, "images", "is not HOST or HOST/PATH")
-	for _, blob := range orPanic(filepath.Glob(filepath.Join(dir, "blobs", "sha256", "*"))) {
-		whole := orPanic(os.ReadFile(blob))
-		orPanic(0, os.WriteFile(blob, whole[1:], 0o600))
+	for _, blob := range must.Get(filepath.Glob(filepath.Join(dir, "blobs", "sha256", "*"))) {
+		whole := must.Get(os.ReadFile(blob))
+		must.Do(os.WriteFile(blob, whole[1:], 0o600))
 		refused(dir, to, filepath.Base(blob)+" does not match its digest")
-		orPanic(0, os.WriteFile(blob, whole, 0o600))
+		must.Do(os.WriteFile(blob, whole, 0o600))
 	}
 	wantSame(t, "writes of refused layouts", 0, len(site.Writes()))
 
 	got := runCLI(t, "", "push-images", dir, to)
-	orPanic(0, got.err)
+	must.Do(got.err)
 	wantSame(t, "the printed names", to+"/ghcr.io/shop/web:1\n", got.stdout)
-	wantSame(t, "the copy", orPanic(index.Digest()), orPanic(remote.Head(orPanic(name.ParseReference(to+"/ghcr.io/shop/web:1")))).Digest)
+	wantSame(t, "the copy", must.Get(index.Digest()), must.Get(remote.Head(must.Get(name.ParseReference(to+"/ghcr.io/shop/web:1")))).Digest)
 	writes := len(site.Writes())
-	orPanic(0, runCLI(t, "", "push-images", dir, to).err)
+	must.Do(runCLI(t, "", "push-images", dir, to).err)
 	wantSame(t, "writes after a second run", writes, len(site.Writes()))
 }

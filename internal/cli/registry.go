@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -8,12 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/fleet/fleet/internal/bundle"
-	"github.com/fleet/fleet/internal/bundle/yamldoc"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/inspect"
 	"github.com/fleet/fleet/internal/oci/registry"
@@ -64,6 +65,14 @@ func (r *registryFlags) client(cmd *cobra.Command, host string) (*registry.Clien
 		return nil, fmt.Errorf("--ca-file: %w", err)
 	}
 	return client.WithMaxDocumentBytes(r.limits.MaxDocumentBytes), nil
+}
+
+// clientOfHosts is client for artifacts that may be in several registries.
+func (r *registryFlags) clientOfHosts(cmd *cobra.Command, hosts []string) (*registry.Client, error) {
+	if len(hosts) > 1 && r.username != "" {
+		return nil, fmt.Errorf(`--username is for one registry, and the artifacts are in %d; use "docker login" for each`, len(hosts))
+	}
+	return r.client(cmd, cmp.Or(hosts...))
 }
 
 // throughHub is nil if there is no hub, or if the flags show that the user has a way of their own to the registry.
@@ -126,17 +135,16 @@ func (r *registryFlags) resolve(cmd *cobra.Command, argument string) (*registry.
 	return client, ref.Repository.At(d), err
 }
 
-// readTextFile is readFlagFile for text, however it was saved. An empty file is a mistake, not a flag left out.
-func readTextFile(flag, path string) ([]byte, error) {
-	data, err := readFlagFile(flag, path)
-	if err != nil || path == "" {
-		return nil, err
+// opener returns a function that opens repositories with one client, which gives --username to the first one's host alone.
+func (r *registryFlags) opener(cmd *cobra.Command) func(oci.Repository) (*registry.Repository, error) {
+	var host string
+	connect := sync.OnceValues(func() (*registry.Client, error) { return r.client(cmd, host) })
+	return func(name oci.Repository) (*registry.Repository, error) {
+		host = name.Host
+		client, err := connect()
+		if err != nil {
+			return nil, err
+		}
+		return client.Repository(name), nil
 	}
-	if data, err = yamldoc.UTF8(data); err != nil {
-		return nil, fmt.Errorf("--%s: %s is not text: %w", flag, path, err)
-	}
-	if len(data) == 0 {
-		return nil, fmt.Errorf("--%s: %s is empty", flag, path)
-	}
-	return data, nil
 }

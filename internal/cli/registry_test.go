@@ -27,6 +27,7 @@ import (
 	"github.com/fleet/fleet/internal/oci/registry"
 	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/controlplane"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -41,39 +42,32 @@ type builtInSite struct {
 	manifest oci.Blob
 }
 
-func (s *builtInSite) must(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
-}
-
 func (s *builtInSite) apply(format string, args ...any) {
 	s.Helper()
-	s.must(s.hub.Apply(s.Context(), "---\n"+strings.ReplaceAll(fmt.Sprintf(format, args...), "\t", " ")))
+	must.OK(s, s.hub.Apply(s.Context(), "---\n"+strings.ReplaceAll(fmt.Sprintf(format, args...), "\t", " ")))
 }
 
 func startBuiltIn(t *testing.T) *builtInSite {
 	s := &builtInSite{T: t, hub: sharedHub(t)}
 	admin, err := client.New(s.hub.Config(), client.Options{})
-	s.must(err)
+	must.OK(s, err)
 	s.admin = admin
 	s.apply(`{apiVersion: v1, kind: Namespace, metadata: {name: tunnel}}`)
 	s.apply(`{apiVersion: v1, kind: Secret, metadata: {name: fleet-registry, namespace: tunnel}}`)
 	options := builtin.Options{Hub: s.admin, Namespace: "tunnel", Address: builtInAddress, Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}
 	for _, listener := range []*net.Listener{&options.Readers, &options.Writers} {
 		*listener, err = (&net.ListenConfig{}).Listen(t.Context(), "tcp", "127.0.0.1:0")
-		s.must(err)
+		must.OK(s, err)
 	}
 	s.readers = options.Readers.Addr().String()
 	server, err := builtin.Open(t.Context(), options)
-	s.must(err)
+	must.OK(s, err)
 	stopped := make(chan error)
 	go func() { stopped <- server.Start(t.Context()) }()
-	t.Cleanup(func() { s.must(<-stopped) })
+	t.Cleanup(func() { must.OK(s, <-stopped) })
 
 	writer, err := registry.NewClient(builtin.NewWriter(s.admin, "tunnel", options.Writers.Addr().String()).Options())
-	s.must(err)
+	must.OK(s, err)
 	blob := func(mediaType, content string) oci.Blob {
 		return oci.Blob{Descriptor: ocispec.Descriptor{MediaType: mediaType, Digest: digest.FromString(content), Size: int64(len(content))}, Data: []byte(content)}
 	}
@@ -105,9 +99,9 @@ func (s *builtInSite) runPod() {
 		spec: {nodeName: tunnel, containers: [{name: registry, image: registry}]}}`)
 	node, pod := &corev1.Node{}, &corev1.Pod{}
 	node.Name, pod.Namespace, pod.Name = "tunnel", "tunnel", "registry"
-	s.must(s.admin.Status().Patch(s.Context(), node, client.RawPatch("application/merge-patch+json", fmt.Appendf(nil,
+	must.OK(s, s.admin.Status().Patch(s.Context(), node, client.RawPatch("application/merge-patch+json", fmt.Appendf(nil,
 		`{"status": {"addresses": [{"type": "InternalIP", "address": "127.0.0.1"}], "daemonEndpoints": {"kubeletEndpoint": {"Port": %s}}}}`, port))))
-	s.must(s.admin.Status().Patch(s.Context(), pod, client.RawPatch("application/merge-patch+json", []byte(`{"status": {"phase": "Running"}}`))))
+	must.OK(s, s.admin.Status().Patch(s.Context(), pod, client.RawPatch("application/merge-patch+json", []byte(`{"status": {"phase": "Running"}}`))))
 }
 
 func (s *builtInSite) PortForward(ctx context.Context, _, _ string, port int32, stream io.ReadWriteCloser) error {
@@ -137,12 +131,12 @@ func (s *builtInSite) grant(resource, verbs string) {
 func (s *builtInSite) connect() *registry.Client {
 	s.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: user, namespace: tunnel}}`)
 	user, err := s.hub.ServiceAccountConfig(s.Context(), "tunnel", "user")
-	s.must(err)
+	must.OK(s, err)
 	kube := &kubeFlags{kubeconfig: filepath.Join(s.TempDir(), "kubeconfig")}
-	s.must(s.hub.WriteKubeconfig(kube.kubeconfig, user.BearerToken))
+	must.OK(s, s.hub.WriteKubeconfig(kube.kubeconfig, user.BearerToken))
 	cmd := &cobra.Command{}
 	reader, err := addHubRegistryFlags(cmd.Flags(), kube).client(cmd, builtInAddress)
-	s.must(err)
+	must.OK(s, err)
 	return reader
 }
 
@@ -164,13 +158,13 @@ func TestTheBuiltInRegistryIsReadThroughTheHubWithTheUsersRights(t *testing.T) {
 		})
 	}
 	var root corev1.Secret
-	s.must(s.admin.Get(t.Context(), client.ObjectKey{Namespace: "tunnel", Name: protocol.BuiltInRegistrySecret}, &root))
+	must.OK(s, s.admin.Get(t.Context(), client.ObjectKey{Namespace: "tunnel", Name: protocol.BuiltInRegistrySecret}, &root))
 	deliver := func(ca []byte, password string) {
 		s.apply(`{apiVersion: v1, kind: Secret, metadata: {name: fleet-registry-pull, namespace: tunnel},
 			stringData: {reference: %q, cacerts: %q, agentUsername: tunnel, agentPassword: %q}}`, builtInAddress+"/tunnel", ca, password)
 	}
 	otherCA, _, err := cert.GenerateSelfSignedCertKey("other", nil, nil)
-	s.must(err)
+	must.OK(s, err)
 	deliver(otherCA, "old")
 
 	fails(builtInAddress, "you need get on the Secret fleet-registry-pull in the namespace tunnel")
@@ -190,6 +184,6 @@ func TestTheBuiltInRegistryIsReadThroughTheHubWithTheUsersRights(t *testing.T) {
 		return nil
 	})
 	deliver(root.Data[protocol.RegistryTrustKey], protocol.PullPassword(root.Data[protocol.RegistryPullKey], "tunnel"))
-	s.must(read(builtInAddress))
+	must.OK(s, read(builtInAddress))
 	fails("fleet-registry.other.svc:5000", "not the built-in registry's address, which the Secret tunnel/fleet-registry-pull names")
 }

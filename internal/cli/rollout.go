@@ -20,14 +20,12 @@ import (
 const shortestDigest = 8
 
 func newRolloutCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "rollout", Short: "Watch and steer the rollout of a bundle"}
-	cmd.AddCommand(
+	return newGroup("rollout", "Watch and steer the rollout of a bundle",
 		newRolloutStatusCommand(), newRolloutHistoryCommand(), newRolloutApproveCommand(), newRolloutUndoCommand(),
 		steering("pause", "Keep every cluster on what it has", (*steer.Rollout).Pause),
 		steering("resume", "Go on after a pause", (*steer.Rollout).Resume),
 		steering("retry", "Roll out what the source says again, after a rollback or an undo", (*steer.Rollout).Retry),
 	)
-	return cmd
 }
 
 // rolloutVerb returns a command that acts on the Bundle that its argument names.

@@ -15,17 +15,17 @@ matching cluster verify it and install it as a Helm release.`,
   fleet status
   fleet explain shop-web cluster3`,
 	}
-	root.AddCommand(newBundleCommand(), newKeyCommand(), newPushImagesCommand())
-	root.AddCommand(newLintCommand())
-	root.AddCommand(newStatusCommand(), newExplainCommand(), newDoctorCommand(), newUICommand())
-	root.AddCommand(newTestCommand(), newTargetCommand(), newDeployCommand())
-	root.AddCommand(newApplyCommand())
-	root.AddCommand(newClusterCommand())
-	root.AddCommand(newAuditCommand())
-	root.AddCommand(newPruneCommand())
-	root.AddCommand(newRolloutCommand(), newDiffCommand())
-	root.AddCommand(newMigrateCommand())
-	root.AddCommand(newVersionCommand(), newDumpCommand(), newCompletionCommand())
+	root.AddCommand(
+		// On a checkout.
+		newLintCommand(), newTestCommand(), newDiffCommand(), newApplyCommand(), newTargetCommand(), newDeployCommand(),
+		// On registries and keys.
+		newBundleCommand(), newKeyCommand(), newPushImagesCommand(),
+		// To read a hub.
+		newStatusCommand(), newExplainCommand(), newUICommand(), newAuditCommand(), newDoctorCommand(), newDumpCommand(),
+		// To change a hub.
+		newClusterCommand(), newRolloutCommand(), newPruneCommand(), newMigrateCommand(),
+		newVersionCommand(), newCompletionCommand(),
+	)
 	root.SetHelpCommand(newHelpCommand())
 	root.InitDefaultHelpCmd()
 	applyConventions(root)

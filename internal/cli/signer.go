@@ -8,19 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/internal/oci/signing"
 )
 
-const (
-	passwordVariable = "COSIGN_PASSWORD"
-	envScheme        = "env://"
-	secretScheme     = "k8s://"
-)
+const passwordVariable = "COSIGN_PASSWORD"
 
 // signerFlags say who signs, and for which namespace.
 type signerFlags struct {
@@ -96,54 +89,4 @@ func (s *signerFlags) keylessSigner(cmd *cobra.Command) (*signing.Signer, error)
 		return nil, errors.New("--identity-token is not a JSON web token, nor a file or env://NAME that holds one")
 	}
 	return signing.NewKeyless(cmd.Context(), options)
-}
-
-// readKey reads a key from where cosign would. For a Secret, entry names the key in it, and all its data is returned too.
-func readKey(cmd *cobra.Command, kube *kubeFlags, source, entry string) (key []byte, secret map[string][]byte, err error) {
-	switch scheme, name, hasScheme := strings.Cut(source, "://"); {
-	case strings.Contains(source, "-----BEGIN"):
-		return nil, nil, errors.New("it takes where the key is, not the key itself; give a file, or env://NAME")
-	case !hasScheme:
-		key, err = os.ReadFile(source)
-		return key, nil, err
-	case strings.HasPrefix(source, envScheme):
-		if key = []byte(os.Getenv(name)); len(key) == 0 {
-			return nil, nil, fmt.Errorf("the variable %s is empty or not set; put the content of %s in it", name, entry)
-		}
-		return key, nil, nil
-	case strings.HasPrefix(source, secretScheme):
-		if secret, err = readSecret(cmd, kube, name); err == nil && len(secret[entry]) == 0 {
-			err = fmt.Errorf(`the Secret %s has no %s; "cosign generate-key-pair %s" makes one that has`, name, entry, source)
-		}
-		return secret[entry], secret, err
-	default:
-		return nil, nil, fmt.Errorf("%s:// is not supported; for a KMS, push with --unsigned, sign with cosign, "+
-			"and verify with the exported public key", scheme)
-	}
-}
-
-func readSecret(cmd *cobra.Command, kube *kubeFlags, path string) (map[string][]byte, error) {
-	namespace, name, _ := strings.Cut(path, "/")
-	if namespace == "" || name == "" || strings.Contains(name, "/") {
-		return nil, errors.New("write a Secret as k8s://NAMESPACE/NAME")
-	}
-	cluster, err := kube.client()
-	if err != nil {
-		return nil, err
-	}
-	var secret corev1.Secret
-	if err := cluster.Get(cmd.Context(), client.ObjectKey{Namespace: namespace, Name: name}, &secret); err != nil {
-		return nil, fmt.Errorf("read the Secret %s: %w", path, err)
-	}
-	return secret.Data, nil
-}
-
-func onTerminal(cmd *cobra.Command) bool {
-	return cmd.InOrStdin() == os.Stdin && term.IsTerminal(int(os.Stdin.Fd()))
-}
-
-func askPassword(cmd *cobra.Command, prompt string) ([]byte, error) {
-	fmt.Fprint(cmd.ErrOrStderr(), prompt)
-	defer fmt.Fprintln(cmd.ErrOrStderr())
-	return term.ReadPassword(int(os.Stdin.Fd()))
 }

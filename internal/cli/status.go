@@ -1,10 +1,7 @@
 package cli
 
 import (
-	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,11 +12,9 @@ import (
 )
 
 type statusFlags struct {
-	output      *outputFlag
-	query       status.Query
-	watch, wait bool
-	timeout     time.Duration
-	revision    string
+	output *outputFlag
+	query  status.Query
+	watch  status.Watch
 }
 
 func newStatusCommand() *cobra.Command {
@@ -39,10 +34,10 @@ deployments, however many there are.`,
 	kube, f := addKubeFlags(flags), &statusFlags{output: addOutputFlag(flags)}
 	flags.StringVarP(&f.query.Namespace, "namespace", "n", "", "list this namespace alone; the default is all")
 	flags.BoolVar(&f.query.Deployments, "deployments", false, "list each deployment, which reads all namespaces; the default with a name, unless --wait is given")
-	flags.BoolVarP(&f.watch, "watch", "w", false, "print again after each change")
-	flags.BoolVar(&f.wait, "wait", false, "wait until all that is listed is Ready, and exit 1 if --timeout passes first")
-	flags.DurationVar(&f.timeout, "timeout", 5*time.Minute, "how long --wait waits; 0 is for ever")
-	flags.StringVar(&f.revision, "revision", "", "with --wait and one source, also wait for this `commit`, tag, digest or chart version")
+	flags.BoolVarP(&f.watch.ShowEach, "watch", "w", false, "print again after each change")
+	flags.BoolVar(&f.watch.Wait, "wait", false, "wait until all that is listed is Ready, and exit 1 if --timeout passes first")
+	flags.DurationVar(&f.watch.Timeout, "timeout", 5*time.Minute, "how long --wait waits; 0 is for ever")
+	flags.StringVar(&f.watch.Revision, "revision", "", "with --wait and one source, also wait for this `commit`, tag, digest or chart version")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := f.complete(cmd, args); err != nil {
 			return err
@@ -51,7 +46,7 @@ deployments, however many there are.`,
 		if err != nil {
 			return err
 		}
-		if f.watch || f.wait {
+		if f.watch.ShowEach || f.watch.Wait {
 			return f.follow(cmd, hub)
 		}
 		report, err := f.query.Read(cmd.Context(), hub)
@@ -74,52 +69,28 @@ func (f *statusFlags) complete(cmd *cobra.Command, args []string) (err error) {
 	if len(args) > 1 {
 		key := snapshot.ParseName(args[1], q.Namespace)
 		q.Namespace, q.Name = key.Namespace, key.Name
-		q.Deployments = q.Deployments || !changed("deployments") && !f.wait
+		q.Deployments = q.Deployments || !changed("deployments") && !f.watch.Wait
 	}
 	switch {
 	case len(args) > 1 && q.Name == "":
 		return errors.New("the name is empty; give NAME or NAMESPACE/NAME")
-	case !f.wait && (changed("timeout") || changed("revision")):
+	case !f.watch.Wait && (changed("timeout") || changed("revision")):
 		return errors.New("--timeout and --revision go with --wait; add it")
-	case f.timeout < 0:
+	case f.watch.Timeout < 0:
 		return errors.New("--timeout is negative; give 0 to wait for ever")
-	case changed("revision") && (f.revision == "" || q.Name == "" || q.Subject == status.Bundles || q.Subject == status.Clusters):
+	case changed("revision") && (f.watch.Revision == "" || q.Name == "" || q.Subject == status.Bundles || q.Subject == status.Clusters):
 		return errors.New("--revision needs a value and one source, as in: fleet status gitrepo shop --wait --revision COMMIT")
 	}
 	return nil
 }
 
-// follow prints every report for --watch, and else the last alone.
 func (f *statusFlags) follow(cmd *cobra.Command, hub client.Reader) error {
-	ctx := cmd.Context()
-	if f.wait && f.timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, f.timeout)
-		defer cancel()
-	}
-	var last *status.Report
-	var printErr error
-	notReady := errors.New("the hub has not answered")
-	err := f.query.Follow(ctx, hub, func(report *status.Report, err error) bool {
-		if last, notReady = report, err; err == nil {
-			notReady = report.CheckReady(f.revision)
-		}
-		if f.watch && err == nil {
+	f.watch.Waiting = func(cause error) { printProgress(cmd, "waiting: %v", cause) }
+	f.watch.Show = func(report *status.Report) error {
+		if f.watch.ShowEach {
 			printProgress(cmd, "--- %s", time.Now().Format(time.TimeOnly))
-			printErr = printResult(cmd, f.output, report)
-		} else if notReady != nil {
-			printProgress(cmd, "waiting: %v", notReady)
 		}
-		return printErr != nil || f.wait && notReady == nil
-	})
-	if last != nil && !f.watch {
-		printErr = printResult(cmd, f.output, last)
+		return printResult(cmd, f.output, report)
 	}
-	switch {
-	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("not Ready after %s: %w", f.timeout, notReady)
-	case errors.Is(err, context.Canceled) && !f.wait:
-		return nil
-	}
-	return cmp.Or(err, printErr)
+	return f.query.Watch(cmd.Context(), hub, f.watch)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/oci/trust"
 )
 
@@ -105,4 +106,8 @@ func (t *trustFlags) rule(cmd *cobra.Command) (trust.Rule, error) {
 		return rule, errors.New("say whom to trust, with --key, --certificate-identity or --trust-file")
 	}
 	return rule, nil
+}
+
+func addRegistrationNamespaceFlag(flags *pflag.FlagSet) *string {
+	return flags.String("registration-namespace", v1alpha1.RegistrationNamespace, "where the builder publishes its public key")
 }

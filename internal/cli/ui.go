@@ -1,18 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fleet/fleet/api/v1alpha1"
-	"github.com/fleet/fleet/internal/daemon"
 	"github.com/fleet/fleet/internal/report/dashboard"
-	"github.com/fleet/fleet/internal/report/snapshot"
 )
 
 func newUICommand() *cobra.Command {
@@ -29,7 +23,7 @@ link with a key that is good for this run. Signers are checked as "fleet explain
 	}
 	flags := cmd.Flags()
 	kube := addKubeFlags(flags)
-	lookup := addSignerLookupFlags(cmd, kube)
+	signers := addSignerLookupFlags(cmd, kube)
 	address := flags.String("address", "127.0.0.1:7480", "loopback `host:port` to listen on; port 0 is any free one")
 	namespace := flags.StringP("namespace", "n", "", "show this namespace alone; the default is all that you may read")
 	_, _ = flags.MarkHidden("username"), flags.MarkHidden("password-stdin")
@@ -42,16 +36,11 @@ link with a key that is good for this run. Signers are checked as "fleet explain
 			return fmt.Errorf("--address: %w", err)
 		}
 		defer listener.Close()
-		options, err := kube.dashboardOptions(*namespace)
+		options, err := dashboardOptions(cmd, kube, signers, *namespace)
 		if err != nil {
 			return err
 		}
-		if options.AddSigners, err = lookup.adder(cmd, options.Hub); err != nil {
-			return err
-		}
-		// The dashboard waits for a hub that goes away, but a wrong context should fail at once.
-		err = snapshot.Each(cmd.Context(), options.Hub, &v1alpha1.ClusterGroupList{}, func(*v1alpha1.ClusterGroup) {}, client.InNamespace(options.Fallback))
-		if err != nil && !apierrors.IsForbidden(err) {
+		if err := options.CheckHub(cmd.Context()); err != nil {
 			return err
 		}
 		printProgress(cmd, "Open this link, and keep it to yourself: it holds this run's key. Ctrl-C stops.")
@@ -61,18 +50,15 @@ link with a key that is good for this run. Signers are checked as "fleet explain
 	return cmd
 }
 
-func (k *kubeFlags) dashboardOptions(namespace string) (dashboard.Options, error) {
-	options := dashboard.Options{Namespace: namespace, Fallback: cmp.Or(namespace, k.contextNamespace(), "fleet-default")}
-	config, err := k.restConfig()
-	if err != nil {
+func dashboardOptions(cmd *cobra.Command, kube *kubeFlags, signers *signerLookupFlags, namespace string) (options dashboard.Options, err error) {
+	options = dashboard.Options{Namespace: namespace, Fallback: kube.clusterNamespace(namespace)}
+	if options.Name, err = kube.name(); err != nil {
 		return options, err
 	}
-	raw, _ := k.loader().RawConfig() // It has just been loaded.
-	options.Name = cmp.Or(k.context, raw.CurrentContext, config.Host)
-	scheme, err := daemon.NewScheme()
-	if err != nil {
+	if options.Hub, err = kube.client(); err != nil {
 		return options, err
 	}
-	options.Hub, err = client.NewWithWatch(config, client.Options{Scheme: scheme})
+	lookup, err := signers.lookup(cmd, options.Hub)
+	options.AddSigners = lookup.AddSigners
 	return options, err
 }

@@ -8,25 +8,18 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/fleet/fleet/internal/builder/publish"
-	"github.com/fleet/fleet/internal/bundle"
-	"github.com/fleet/fleet/internal/oci"
-	"github.com/fleet/fleet/internal/oci/registry"
-	"github.com/fleet/fleet/internal/oci/signing"
 	"github.com/fleet/fleet/internal/report/explain"
-	"github.com/fleet/fleet/internal/testbed/registryserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 // startUI runs fleet ui until the test ends, and returns the link that it prints.
-func startUI(h auditedHub, args ...string) string {
+func startUI(h hubNamespace, args ...string) string {
 	printed, stdout := io.Pipe()
 	root := NewRoot()
 	root.SetOut(stdout)
@@ -38,9 +31,9 @@ func startUI(h auditedHub, args ...string) string {
 		stdout.CloseWithError(err)
 		ended <- err
 	}()
-	h.Cleanup(func() { h.check(<-ended) })
+	h.Cleanup(func() { must.OK(h, <-ended) })
 	link, err := bufio.NewReader(printed).ReadString('\n')
-	h.check(err)
+	must.OK(h, err)
 	return strings.TrimSpace(link)
 }
 
@@ -63,28 +56,17 @@ func askUI(ctx context.Context, link, path string) ([]byte, error) {
 }
 
 func TestACellOfTheDashboardIsWhatExplainSays(t *testing.T) {
-	h, server := newAuditedHub(t, "ui"), registryserver.New(t, registryserver.Options{Referrers: true})
-	pair, err := signing.GenerateKey(nil)
-	h.check(err)
-	signer, err := signing.LoadKey(pair.Private, nil)
-	h.check(err)
-	key := filepath.Join(t.TempDir(), "cosign.pub")
-	h.check(os.WriteFile(key, pair.Public, 0o600))
-	registries, err := registry.NewClient(registry.Options{})
-	h.check(err)
-	source := publish.Source{Repository: oci.Repository{Host: server.Host, Path: "shop"}, Scope: "ui", URL: "https://git.example.com/shop", Commit: "abc123"}
-	content := &bundle.Bundle{Files: bundle.Files{{Path: "a.yaml", Data: []byte("a")}}}
-	published, err := (&publish.Publisher{Client: registries, Signer: signer}).PublishBundle(t.Context(), source, publish.Bundle{Path: "web", Content: content})
-	h.check(err)
+	h, server := newHubNamespace(t, "ui"), newDepot(t, true)
+	key, published := server.pub, h.publish(server, depotSigner(), "web")
 	h.cluster("edge", "{}")
 	h.apply(fmt.Sprintf(`{apiVersion: fleet.cattle.io/v1alpha1, kind: Bundle,
 		metadata: {namespace: ui, name: web, finalizers: [fleet.cattle.io/bundle-finalizer]},
-		spec: {artifact: {repository: "%s/shop", digest: "%s"}, targets: [{clusterName: edge}]}}`, server.Host, published.Ref.Digest))
+		spec: {artifact: {repository: "%s", digest: "%s"}, targets: [{clusterName: edge}]}}`, server.repo, published.Digest))
 
 	link := startUI(h, "--key", key)
 	var want explain.Explanation
 	printed := h.fleet("explain", "web", "ui/edge", "--key", key, "-o", "json")
-	h.check(errors.Join(printed.err, json.Unmarshal([]byte(printed.stdout), &want)))
+	must.OK(h, errors.Join(printed.err, json.Unmarshal([]byte(printed.stdout), &want)))
 	if len(want.Latest.Signers) != 1 || want.Latest.Commit != "abc123" {
 		t.Fatalf("fleet explain gives %s", printed.stdout)
 	}

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func TestAWorktreeHoldsWhatGitWouldCommit(t *testing.T) {
@@ -30,12 +32,8 @@ func TestAWorktreeHoldsWhatGitWouldCommit(t *testing.T) {
 	write := func(name, content string) {
 		t.Helper()
 		name = filepath.Join(root, name)
-		if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, os.MkdirAll(filepath.Dir(name), 0o700))
+		must.OK(t, os.WriteFile(name, []byte(content), 0o600))
 	}
 	git(home, "init", "-q", "main")
 	git(home, "-C", "main", "commit", "-q", "--allow-empty", "-m", "first")

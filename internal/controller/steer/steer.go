@@ -1,4 +1,5 @@
-// Package steer makes the requests by which a person steers a Bundle's rollout. The controller acts on them.
+// Package steer makes the requests by which a person steers a Bundle's rollout, or prunes a cluster's orphans. The
+// controller acts on them.
 package steer
 
 import (

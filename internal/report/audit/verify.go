@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -20,6 +21,16 @@ type Auditor struct {
 	Client   *registry.Client
 	Verifier *trust.Verifier
 	Limits   bundle.Limits
+}
+
+// Hosts returns the registries that an audit of the rows will ask.
+func Hosts(rows []Row) (hosts []string) {
+	for _, row := range rows {
+		if host, _, _ := strings.Cut(row.Artifact, "/"); host != "" && !slices.Contains(hosts, host) {
+			hosts = append(hosts, host)
+		}
+	}
+	return hosts
 }
 
 // subject is what is verified once, however many clusters have it.

@@ -35,7 +35,7 @@ func encodeCells(deployments []snapshot.Deployment, rows []bundleRow, columns []
 	encoded := make([][]int, len(rows))
 	for i, row := range rows {
 		table.addedByRow = map[cause]int{}
-		runs, bundle, last, code := []int{}, keyOf(row.Health), cause{}, 0
+		runs, bundle, last, code := []int{}, row.Key(), cause{}, 0
 		for _, column := range columns {
 			var next cause
 			if len(deployments) > 0 && deployments[0].Bundle == bundle && deployments[0].Cluster == (snapshot.Key{Namespace: column.Namespace, Name: column.Name}) {

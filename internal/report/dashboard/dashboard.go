@@ -13,7 +13,10 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/report/dashboard/mirror"
 	"github.com/fleet/fleet/internal/report/explain"
 	"github.com/fleet/fleet/internal/report/snapshot"
@@ -39,6 +42,15 @@ type Options struct {
 	Fallback string
 	// AddSigners completes an explanation. It is called for one at a time.
 	AddSigners func(context.Context, *explain.Explanation)
+}
+
+// CheckHub fails for a cluster that does not answer, or is no hub. [Serve] would wait for it, as for one that has gone away.
+func (o Options) CheckHub(ctx context.Context) error {
+	err := snapshot.Each(ctx, o.Hub, &v1alpha1.ClusterGroupList{}, func(*v1alpha1.ClusterGroup) {}, client.InNamespace(o.Fallback))
+	if apierrors.IsForbidden(err) {
+		return nil
+	}
+	return err
 }
 
 type dashboard struct {

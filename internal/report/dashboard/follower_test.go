@@ -16,6 +16,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/report/snapshot"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func anyOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
@@ -85,9 +86,9 @@ func TestAFollowerAlwaysAgreesWithAFreshSnapshot(t *testing.T) {
 				}
 			}
 			want, err := snapshot.Read(t.Context(), hub)
-			check(t, err)
+			must.OK(t, err)
 			got, err := follower.Read(t.Context(), hub)
-			check(t, err)
+			must.OK(t, err)
 			if !reflect.DeepEqual(want, got) {
 				t.Fatalf("seed %d, step %d, after %q (-fresh +follower):\n%s", seed, step, changes, cmp.Diff(want, got))
 			}

@@ -60,7 +60,7 @@ func newFrame(hub *snapshot.Hub, namespace string, partial bool) (*frame, error)
 		for i := range deployments {
 			reached[deployments[i].Cluster] = true
 		}
-		report.Clusters = slices.DeleteFunc(report.Clusters, func(c status.Cluster) bool { return outside(c.Namespace) && !reached[keyOf(c.Health)] })
+		report.Clusters = slices.DeleteFunc(report.Clusters, func(c status.Cluster) bool { return outside(c.Namespace) && !reached[c.Key()] })
 	}
 	rows, columns := bundleRows(hub, report.Bundles, deployments), clusterColumns(report.Clusters)
 	f := &frame{hub: hub, parts: parts{}}
@@ -81,7 +81,7 @@ func put[T any](p parts, name string, value T) (err error) {
 func bundleRows(hub *snapshot.Hub, bundles []status.Bundle, deployments []snapshot.Deployment) []bundleRow {
 	rows := make([]bundleRow, 0, len(bundles))
 	for _, bundle := range bundles {
-		object := hub.Bundles[keyOf(bundle.Health)]
+		object := hub.Bundles[bundle.Key()]
 		row := bundleRow{Bundle: bundle, Rollout: new(progress.Of(object)), Staged: len(object.Status.Partitions) > 0}
 		if kind, name := object.Source(); name != "" {
 			row.Source = string(kind) + "/" + name
@@ -110,6 +110,4 @@ func clusterColumns(clusters []status.Cluster) []clusterColumn {
 	return columns
 }
 
-func keyOf(h status.Health) snapshot.Key { return snapshot.Key{Namespace: h.Namespace, Name: h.Name} }
-
-func compareHealth(a, b status.Health) int { return snapshot.CompareKeys(keyOf(a), keyOf(b)) }
+func compareHealth(a, b status.Health) int { return snapshot.CompareKeys(a.Key(), b.Key()) }

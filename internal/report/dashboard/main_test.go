@@ -26,6 +26,7 @@ import (
 	"github.com/fleet/fleet/internal/report/explain"
 	"github.com/fleet/fleet/internal/testbed/browser"
 	"github.com/fleet/fleet/internal/testbed/controlplane"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/process"
 )
 
@@ -47,13 +48,6 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func startBrowser(t testing.TB) *browser.Browser {
 	t.Helper()
 	path := browser.Find()
@@ -68,9 +62,9 @@ func startBrowser(t testing.TB) *browser.Browser {
 func connect(t testing.TB, config *rest.Config) client.WithWatch {
 	t.Helper()
 	scheme, err := daemon.NewScheme()
-	check(t, err)
+	must.OK(t, err)
 	hub, err := client.NewWithWatch(config, client.Options{Scheme: scheme})
-	check(t, err)
+	must.OK(t, err)
 	return hub
 }
 
@@ -82,14 +76,14 @@ type storedFleet struct {
 
 func storeFleet(t *testing.T, prefix string) storedFleet {
 	t.Helper()
-	check(t, startPlane())
+	must.OK(t, startPlane())
 	f := storedFleet{makeUpFleet(prefix+"-"+strings.ToLower(rand.Text()[:5]), 12, 6), connect(t, plane.Hub().Config())}
 	for _, object := range f.objects {
 		wanted := object.DeepCopyObject().(client.Object)
-		check(t, f.admin.Create(t.Context(), object))
+		must.OK(t, f.admin.Create(t.Context(), object))
 		if strings.HasSuffix(reflect.TypeOf(object).Elem().PkgPath(), "v1alpha1") {
 			reflect.ValueOf(object).Elem().FieldByName("Status").Set(reflect.ValueOf(wanted).Elem().FieldByName("Status"))
-			check(t, f.admin.Status().Update(t.Context(), object))
+			must.OK(t, f.admin.Status().Update(t.Context(), object))
 		}
 	}
 	return f
@@ -102,7 +96,7 @@ func (f storedFleet) report(t *testing.T, cluster int, bundle string, state v1al
 	i := slices.IndexFunc(record.Status.Entries, func(line v1alpha1.EntryStatus) bool { return line.Bundle == f.namespace+"/"+bundle })
 	line := &record.Status.Entries[i]
 	line.State, line.Reason, line.Message = state, reason, message
-	check(t, f.admin.Status().Update(t.Context(), record))
+	must.OK(t, f.admin.Status().Update(t.Context(), record))
 }
 
 // front stands before the API server. It notes what is asked of that, and can go down.
@@ -115,18 +109,18 @@ type front struct {
 func newFront(t *testing.T) *front {
 	t.Helper()
 	target, err := url.Parse(plane.Hub().URL)
-	check(t, err)
+	must.OK(t, err)
 	proxy, f := httputil.NewSingleHostReverseProxy(target), &front{}
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	proxy.Transport, err = rest.TransportFor(plane.Hub().Config())
-	check(t, err)
+	must.OK(t, err)
 	f.Server, err = process.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		f.mu.Lock()
 		f.requests = append(f.requests, r.Method+" "+r.URL.String())
 		f.mu.Unlock()
 		proxy.ServeHTTP(w, r)
 	}))
-	check(t, err)
+	must.OK(t, err)
 	t.Cleanup(f.Close)
 	return f
 }
@@ -154,7 +148,7 @@ func signedByExample(_ context.Context, e *explain.Explanation) {
 func serve(t testing.TB, address string, options Options) served {
 	t.Helper()
 	listener, err := Listen(t.Context(), address)
-	check(t, err)
+	must.OK(t, err)
 	options.AddSigners = signedByExample
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)

@@ -11,6 +11,7 @@ import (
 	"github.com/fleet/fleet/internal/report/explain"
 	"github.com/fleet/fleet/internal/report/snapshot"
 	"github.com/fleet/fleet/internal/testbed/browser"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/process"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -73,9 +74,9 @@ func TestThePage(t *testing.T) {
 		page.Await(cursor, "payments on ap-test-11: Offline")
 		page.Press("Home", "ArrowRight", "Enter")
 		hub, err := snapshot.Read(t.Context(), f.admin)
-		check(t, err)
+		must.OK(t, err)
 		want, err := explain.Explain(hub, snapshot.Key{Namespace: f.namespace, Name: "payments"}, snapshot.Key{Name: "eu-prod-06"})
-		check(t, err)
+		must.OK(t, err)
 		signedByExample(t.Context(), want)
 		var facts string
 		for _, fact := range want.Facts() {
@@ -143,7 +144,7 @@ func TestThePage(t *testing.T) {
 		other, err := process.Serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = io.WriteString(w, "<!doctype html><title>other</title><body>")
 		}))
-		check(t, err)
+		must.OK(t, err)
 		defer other.Close()
 		open(t, b, s.link) // The browser has the key.
 		page := b.Open(t, "http://"+other.Addr())
@@ -174,7 +175,7 @@ func TestThePage(t *testing.T) {
 
 	t.Run("says when the hub or the CLI is gone, and recovers", func(t *testing.T) {
 		port, err := process.ReservePort()
-		check(t, err)
+		must.OK(t, err)
 		defer port.Release()
 		first := serve(t, port.Addr, options)
 		page := open(t, b, first.link)
@@ -182,7 +183,7 @@ func TestThePage(t *testing.T) {
 		front.Down()
 		page.Await(state, "Not live|The hub cannot be read")
 		takePicture(t, page, "hub-gone")
-		check(t, front.Up())
+		must.OK(t, front.Up())
 		page.Await(state, "Live||")
 		first.stop()
 		page.Await(state, "Not live|fleet ui does not answer")

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/fleet/fleet/internal/testbed/browser"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 // TestPictures makes docs/images/dashboard.png, and others to look at after a change to the page.
@@ -51,6 +52,6 @@ func TestPictures(t *testing.T) {
 // takePicture does nothing without -screenshots.
 func takePicture(t *testing.T, page *browser.Page, name string) {
 	if *screenshots != "" {
-		check(t, os.WriteFile(filepath.Join(*screenshots, name+".png"), page.Screenshot(), 0o644))
+		must.OK(t, os.WriteFile(filepath.Join(*screenshots, name+".png"), page.Screenshot(), 0o644))
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/report/snapshot"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -34,7 +35,7 @@ type viewer struct {
 func (s served) request(t testing.TB, method, path string, header ...string) *http.Response {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), method, s.base+path, nil)
-	check(t, err)
+	must.OK(t, err)
 	request.Header.Set("Authorization", "Bearer "+s.key)
 	for pair := range slices.Chunk(header, 2) {
 		if request.Header.Set(pair[0], pair[1]); pair[0] == "Host" {
@@ -42,7 +43,7 @@ func (s served) request(t testing.TB, method, path string, header ...string) *ht
 		}
 	}
 	response, err := http.DefaultClient.Do(request)
-	check(t, err)
+	must.OK(t, err)
 	return response
 }
 
@@ -61,12 +62,12 @@ func (v *viewer) until(what string, holds func() bool) {
 			return nil
 		}
 		line, err := v.events.ReadBytes('\n')
-		check(v.t, err)
+		must.OK(v.t, err)
 		_, err = v.events.Discard(1)
-		check(v.t, err)
+		must.OK(v.t, err)
 		v.last = line[len("data: "):]
 		var event parts
-		check(v.t, json.Unmarshal(v.last, &event))
+		must.OK(v.t, json.Unmarshal(v.last, &event))
 		take(v.t, event["link"], &v.Link)
 		take(v.t, event["bundles"], &v.Bundles)
 		take(v.t, event["clusters"], &v.Clusters)
@@ -81,7 +82,7 @@ func (v *viewer) until(what string, holds func() bool) {
 func take[T any](t testing.TB, part json.RawMessage, into *T) {
 	if part != nil {
 		var fresh T
-		check(t, json.Unmarshal(part, &fresh))
+		must.OK(t, json.Unmarshal(part, &fresh))
 		*into = fresh
 	}
 }
@@ -112,7 +113,7 @@ func (v *viewer) all() map[string]cause {
 // truth is what fleet status --deployments would list.
 func (f storedFleet) truth(t *testing.T) map[string]cause {
 	hub, err := snapshot.Read(t.Context(), f.admin)
-	check(t, err)
+	must.OK(t, err)
 	all := map[string]cause{}
 	for _, d := range hub.Deployments {
 		if d.Bundle.Namespace == f.namespace {
@@ -138,9 +139,9 @@ func TestTheMapFollowsTheHubByWatchesAlone(t *testing.T) {
 	}
 	// An entry outlives its Bundle.
 	f.bundles[4].Finalizers = nil
-	check(t, f.admin.Update(t.Context(), f.bundles[4]))
-	check(t, f.admin.Delete(t.Context(), f.bundles[4]))
-	check(t, f.admin.Delete(t.Context(), f.clusters[2]))
+	must.OK(t, f.admin.Update(t.Context(), f.bundles[4]))
+	must.OK(t, f.admin.Delete(t.Context(), f.bundles[4]))
+	must.OK(t, f.admin.Delete(t.Context(), f.clusters[2]))
 	want := f.truth(t)
 	v.until("the deletions", func() bool {
 		return len(v.Clusters) == 11 && v.Bundles[0].State == "Deleted" && cmp.Equal(want, v.all())
@@ -157,7 +158,7 @@ func TestTheMapFollowsTheHubByWatchesAlone(t *testing.T) {
 	if !cmp.Equal(want, v.all()) {
 		t.Error("the last state was not kept")
 	}
-	check(t, front.Up())
+	must.OK(t, front.Up())
 	v.until("the hub's return", func() bool { return v.Link.Error == "" && v.Link.LostAt.IsZero() && v.has("meanwhile")() })
 	for _, request := range front.asked() {
 		if !strings.HasPrefix(request, "GET ") {
@@ -168,7 +169,7 @@ func TestTheMapFollowsTheHubByWatchesAlone(t *testing.T) {
 
 // tenant returns options for a user who may read Fleet's kinds in the fleet's namespace, and nothing else.
 func (f storedFleet) tenant(t *testing.T) Options {
-	check(t, plane.Hub().Apply(t.Context(), fmt.Sprintf(`
+	must.OK(t, plane.Hub().Apply(t.Context(), fmt.Sprintf(`
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: view, namespace: %[1]s}
@@ -234,7 +235,7 @@ func TestOnlyItsOwnPageWithTheKeyIsAnswered(t *testing.T) {
 	} {
 		response := s.request(t, test.method, test.path, test.header...)
 		body, err := io.ReadAll(response.Body)
-		check(t, errors.Join(err, response.Body.Close()))
+		must.OK(t, errors.Join(err, response.Body.Close()))
 		if response.StatusCode != test.want || strings.Contains(string(body), "us-dev-1") != (test.want == 200 && test.path == data) {
 			t.Errorf("%v gives %s: %s", test, response.Status, body)
 		}
@@ -260,7 +261,7 @@ func TestTheTableOfCausesIsBoundedWhateverAgentsSay(t *testing.T) {
 	for _, row := range rows {
 		columns = nil
 		for i := range 2 * maxReasons {
-			d := snapshot.Deployment{Bundle: keyOf(row.Health), Cluster: snapshot.Key{Name: fmt.Sprintf("%05d", i)}}
+			d := snapshot.Deployment{Bundle: row.Key(), Cluster: snapshot.Key{Name: fmt.Sprintf("%05d", i)}}
 			if d.State, d.Reason, d.Message = v1alpha1.StateNotReady, "Same", d.Cluster.Name; row.Name == "reasons" {
 				d.Reason = v1alpha1.Reason(d.Message)
 			}

@@ -22,7 +22,7 @@ type sourceRow struct {
 func sourceRows(hub *snapshot.Hub, sources []status.Source) []sourceRow {
 	rows := make([]sourceRow, len(sources))
 	for i, source := range sources {
-		object := hub.Sources[snapshot.SourceKey{Kind: source.Kind, Key: keyOf(source.Health)}]
+		object := hub.Sources[snapshot.SourceKey{Kind: source.Kind, Key: source.Key()}]
 		location, follows := origin(object)
 		rows[i] = sourceRow{Source: source, Location: withoutCredentials(location), Follows: follows}
 		if build := object.SharedStatus().Build; build != nil {

@@ -52,7 +52,7 @@ type Version struct {
 	// Artifact is REPOSITORY@DIGEST, and Commit is the commit that introduced it.
 	Artifact string `json:"artifact"`
 	Commit   string `json:"commit,omitempty"`
-	// Signers, or why they are not known, are set by [Explanation.AddSigners].
+	// Signers, or why they are not known, are set by [SignerLookup.AddSigners].
 	Signers     []string `json:"signers,omitempty"`
 	SignerError string   `json:"signerError,omitempty"`
 }

@@ -4,7 +4,6 @@ package preview
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,9 +15,6 @@ import (
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/controller/match"
 )
-
-// ErrNoMatch means that the bundle does not target the cluster.
-var ErrNoMatch = errors.New("no match found")
 
 // Cluster is a real or made-up cluster, and the groups that it is in.
 type Cluster struct {
@@ -51,7 +47,7 @@ func SourceTargets(config bundle.Config) *v1alpha1.BundleSpec {
 	return spec
 }
 
-// Choose matches a cluster against the targets of spec. It returns [ErrNoMatch] if none takes it.
+// Choose matches a cluster against the targets of spec. It fails if none takes it.
 func Choose(spec *v1alpha1.BundleSpec, cluster Cluster) (Choice, error) {
 	matcher, err := match.Compile(spec)
 	if err != nil {
@@ -63,7 +59,7 @@ func Choose(spec *v1alpha1.BundleSpec, cluster Cluster) (Choice, error) {
 		for _, target := range matcher.Targets() {
 			targets = append(targets, target.String())
 		}
-		return Choice{}, fmt.Errorf("%w: the bundle targets %s", ErrNoMatch, cmp.Or(strings.Join(targets, "; or "), "nothing"))
+		return Choice{}, fmt.Errorf("no match found: the bundle targets %s", cmp.Or(strings.Join(targets, "; or "), "nothing"))
 	}
 	return choice, nil
 }
@@ -85,7 +81,7 @@ func ChooseByName(spec *v1alpha1.BundleSpec, name string, cluster Cluster) (Choi
 		for i, entry := range entries {
 			names[i] = entry.Name
 		}
-		return Choice{}, fmt.Errorf("%w: no target is named %q; use one of: %s", ErrNoMatch, name, strings.Join(names, ", "))
+		return Choice{}, fmt.Errorf("no match found: no target is named %q; use one of: %s", name, strings.Join(names, ", "))
 	}
 	entry, labels := entries[i], map[string]string{}
 	if entry.ClusterSelector != nil {

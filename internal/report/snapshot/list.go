@@ -25,16 +25,6 @@ func Each[T client.Object](ctx context.Context, hub client.Reader, empty client.
 	return nil
 }
 
-// EachSource visits the sources of every kind.
-func EachSource(ctx context.Context, hub client.Reader, visit func(v1alpha1.Source), options ...client.ListOption) error {
-	for _, kind := range v1alpha1.SourceKinds() {
-		if err := Each(ctx, hub, kind.NewList(), visit, options...); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Revision returns what a source's conditions describe: a commit, a set, or a chart's version.
 func Revision(source v1alpha1.Source) string {
 	switch source := source.(type) {

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -9,9 +8,6 @@ import (
 
 	"github.com/fleet/fleet/internal/text"
 )
-
-// ErrNotFound is a name that no object has.
-var ErrNotFound = errors.New("not found")
 
 // ParseName reads NAME or NAMESPACE/NAME. namespace is for a name that gives none, and may be empty.
 func ParseName(name, namespace string) Key {
@@ -32,7 +28,7 @@ func Find(kind string, want Key, keys iter.Seq[Key]) (Key, error) {
 	}
 	switch slices.Sort(names); {
 	case len(names) == 0:
-		return Key{}, fmt.Errorf(`the %s %s is %w; "fleet status" lists those that exist`, kind, strings.TrimPrefix(want.String(), "/"), ErrNotFound)
+		return Key{}, fmt.Errorf(`the %s %s is not found; "fleet status" lists those that exist`, kind, strings.TrimPrefix(want.String(), "/"))
 	case len(slices.Compact(slices.Clone(names))) > 1:
 		return Key{}, fmt.Errorf("more than one %s is called %s: %s; write NAMESPACE/NAME", kind, want.Name, text.Some(names))
 	}

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,9 +24,55 @@ const (
 	pausePerRead = 4
 )
 
-// Follow reads the query again and again, and calls changed whenever the answer differs from the last, with a report
+// Watch says how a query is followed.
+type Watch struct {
+	// Wait ends it once all is Ready, and at Revision if that is set. It fails if a Timeout other than 0 passes first.
+	Wait     bool
+	Revision string
+	Timeout  time.Duration
+	// Show gets the last report, or with ShowEach every one that differs from the one before.
+	Show     func(*Report) error
+	ShowEach bool
+	// Waiting is told what is not Ready, or why the hub cannot be read, whenever that changes and no report is shown.
+	Waiting func(cause error)
+}
+
+// Watch follows the query. Unless it is to wait, it goes on until ctx is cancelled, which is then no error.
+func (q Query) Watch(ctx context.Context, hub client.Reader, w Watch) error {
+	if w.Wait && w.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, w.Timeout)
+		defer cancel()
+	}
+	var last *Report
+	var showErr error
+	notReady := errors.New("the hub has not answered")
+	err := q.follow(ctx, hub, func(report *Report, err error) bool {
+		if last, notReady = report, err; err == nil {
+			notReady = report.CheckReady(w.Revision)
+		}
+		if w.ShowEach && err == nil {
+			showErr = w.Show(report)
+		} else if notReady != nil {
+			w.Waiting(notReady)
+		}
+		return showErr != nil || w.Wait && notReady == nil
+	})
+	if last != nil && !w.ShowEach {
+		showErr = w.Show(last)
+	}
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("not Ready after %s: %w", w.Timeout, notReady)
+	case errors.Is(err, context.Canceled) && !w.Wait:
+		return nil
+	}
+	return cmp.Or(err, showErr)
+}
+
+// follow reads the query again and again, and calls changed whenever the answer differs from the last, with a report
 // or with an error that may pass. It ends when changed returns true, when the hub refuses the reader, or when ctx ends.
-func (q Query) Follow(ctx context.Context, hub client.Reader, changed func(*Report, error) (done bool)) error {
+func (q Query) follow(ctx context.Context, hub client.Reader, changed func(*Report, error) (done bool)) error {
 	var last *Report
 	var lastErr error
 	for {
@@ -65,7 +112,7 @@ func (r *Report) CheckReady(revision string) error {
 			continue
 		}
 		if failing++; first == nil {
-			first = fmt.Errorf("%s is %s: %s", h.key(), h.State, h.Message)
+			first = fmt.Errorf("%s is %s: %s", h.Key(), h.State, h.Message)
 		}
 	}
 	if failing > 1 {
@@ -73,7 +120,7 @@ func (r *Report) CheckReady(revision string) error {
 	}
 	for _, source := range r.Sources {
 		if first == nil && revision != "" && !source.at(revision) {
-			first = fmt.Errorf("%s %s is at %s, not %s", source.Kind, source.key(), source.Revision, revision)
+			first = fmt.Errorf("%s %s is at %s, not %s", source.Kind, source.Key(), source.Revision, revision)
 		}
 	}
 	return first

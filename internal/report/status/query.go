@@ -55,7 +55,7 @@ func Read(ctx context.Context, hub client.Reader, namespace string) (*Report, er
 	return Query{Namespace: namespace}.Read(ctx, hub)
 }
 
-// Read answers the query. A name that nothing has is a [snapshot.ErrNotFound].
+// Read answers the query. A name that nothing has is an error.
 func (q Query) Read(ctx context.Context, hub client.Reader) (*Report, error) {
 	r := &Report{Sources: []Source{}, Bundles: []Bundle{}, Clusters: []Cluster{}}
 	if err := q.readRows(ctx, hub, r); err != nil {
@@ -64,7 +64,7 @@ func (q Query) Read(ctx context.Context, hub client.Reader) (*Report, error) {
 	if q.Name != "" {
 		var keys []snapshot.Key
 		for _, row := range r.subjects() {
-			keys = append(keys, row.key())
+			keys = append(keys, row.Key())
 		}
 		if _, err := snapshot.Find(string(q.Subject), snapshot.Key{Namespace: q.Namespace, Name: q.Name}, slices.Values(keys)); err != nil {
 			return nil, err

@@ -83,7 +83,8 @@ func Of(hub *snapshot.Hub) *Report {
 	}
 }
 
-func (h Health) key() snapshot.Key { return snapshot.Key{Namespace: h.Namespace, Name: h.Name} }
+// Key names the object.
+func (h Health) Key() snapshot.Key { return snapshot.Key{Namespace: h.Namespace, Name: h.Name} }
 
 func sourceRow(source v1alpha1.Source) Source {
 	status := source.SharedStatus()

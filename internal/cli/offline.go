@@ -1,61 +1,14 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/bundle/render"
-	"github.com/fleet/fleet/internal/report/preview"
-	"github.com/fleet/fleet/internal/text"
 )
-
-// readInput reads a file of objects, or standard input for "-".
-func readInput(cmd *cobra.Command, file string, limits bundle.Limits) (preview.Input, error) {
-	input, source := preview.Input{Name: "standard input", Limits: limits}, cmd.InOrStdin()
-	if file != "-" {
-		opened, err := os.Open(file)
-		if err != nil {
-			return input, err
-		}
-		defer opened.Close()
-		input.Name, source = file, opened
-	}
-	err := input.Fill(source)
-	return input, err
-}
-
-// printComment writes a line that is no result to standard error, as a YAML comment.
-func printComment(cmd *cobra.Command, format string, args ...any) {
-	fmt.Fprintf(cmd.ErrOrStderr(), "# %s\n", text.Line(fmt.Sprintf(format, args...), 4096))
-}
-
-// commentOnFindings prints the warnings and notes, and returns the errors.
-func commentOnFindings(cmd *cobra.Command, findings []bundle.Finding) error {
-	var errs []error
-	for _, finding := range findings {
-		if finding.Severity == bundle.SeverityError {
-			errs = append(errs, finding)
-		} else {
-			printComment(cmd, "%s: %v", finding.Severity, finding)
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// loadInline reads the content of a Bundle object.
-func loadInline(cmd *cobra.Command, object *v1alpha1.Bundle, options bundle.ReadOptions) (*bundle.Bundle, error) {
-	content, findings, err := bundle.FromSpec(cmd.Context(), &object.Spec, options)
-	if err = errors.Join(commentOnFindings(cmd, findings), err); err != nil {
-		return nil, fmt.Errorf("bundle %s: %w", object.Name, err)
-	}
-	return content, nil
-}
 
 // offlineFlags stand in for a cluster in a render that has none.
 type offlineFlags struct {
