@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -112,5 +113,36 @@ func TestReadyNeedsSomethingAndTheRevision(t *testing.T) {
 		if err := test.report.CheckReady(test.revision); (err == nil) != test.want {
 			t.Errorf("%+v at %q gives %v", test.report, test.revision, err)
 		}
+	}
+}
+
+func TestAWatchEndsWhenReadyAtItsTimeoutOrWhenCancelled(t *testing.T) {
+	ready := &v1alpha1.Cluster{}
+	ready.Status.Conditions = []v1alpha1.Condition{{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue}}
+	for name, test := range map[string]struct {
+		hub   pagedHub
+		watch status.Watch
+		want  string
+	}{
+		"Ready":            {pagedHub{objects: []runtime.Object{ready}}, status.Watch{Wait: true}, "[shown] <nil>"},
+		"a cancelled wait": {pagedHub{}, status.Watch{Wait: true}, "[waiting shown] context canceled"},
+		"a cancelled view": {pagedHub{}, status.Watch{ShowEach: true}, "[shown] <nil>"},
+	} {
+		ctx, cancel := context.WithCancel(t.Context())
+		var events []string
+		note := func(event string) {
+			events = append(events, event)
+			cancel()
+		}
+		test.watch.Waiting = func(error) { note("waiting") }
+		test.watch.Show = func(*status.Report) error { note("shown"); return nil }
+		err := status.Query{}.Watch(ctx, test.hub, test.watch)
+		if cancel(); fmt.Sprint(events, err) != test.want {
+			t.Errorf("%s gives %v and %v, want %s", name, events, err, test.want)
+		}
+	}
+	watch := status.Watch{Wait: true, Timeout: time.Millisecond, Waiting: func(error) {}, Show: func(*status.Report) error { return nil }}
+	if err := (status.Query{}).Watch(t.Context(), pagedHub{}, watch); !strings.HasPrefix(fmt.Sprint(err), "not Ready after 1ms: ") {
+		t.Errorf("a timeout gives %v", err)
 	}
 }
