@@ -4,6 +4,7 @@ import (
 	_ "crypto/sha256" // The digest package hashes with what is linked.
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -38,6 +39,10 @@ func NewManifest[T ocispec.Manifest | ocispec.Index](mediaType string, manifest 
 	}
 	return NewBlob(mediaType, data), nil
 }
+
+// DigestTag returns the tag sha256-HEX. It lists a manifest's referrers where a registry has no API for that, and
+// starts the tags of its signatures.
+func DigestTag(d digest.Digest) string { return strings.Replace(d.String(), ":", "-", 1) }
 
 // Short returns enough of a digest for a person to recognize it.
 func Short(d digest.Digest) string {

@@ -19,8 +19,9 @@ import (
 	"github.com/fleet/fleet/internal/oci/trust"
 )
 
-// parallel is how many bundles are worked on at once. It hides a registry's latency, and bounds memory.
-const parallel = 6
+// parallel is how many bundles are worked on at once. Each is some thirty requests in a row, most of which wait for
+// the network or the registry's disk.
+const parallel = 16
 
 // Publisher publishes as one signer. It is safe for concurrent use.
 type Publisher struct {
@@ -110,6 +111,7 @@ func (p *Publisher) membersOf(ctx context.Context, source Source) map[digest.Dig
 
 func (p *Publisher) publish(ctx context.Context, source Source, bundles []Bundle, known map[digest.Digest]int64, tags []string) (*Result, error) {
 	published, lost := make([]Published, len(bundles)), make([]bool, len(bundles))
+	repository := p.repository(source.Repository).Batch()
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(parallel)
 	var telling sync.Mutex
@@ -118,7 +120,7 @@ func (p *Publisher) publish(ctx context.Context, source Source, bundles []Bundle
 			if size, ok := known[b.Keep]; ok && b.Content == nil {
 				published[i] = Published{Path: b.Path, Ref: source.Repository.At(b.Keep), size: size}
 			} else {
-				published[i], err = p.PublishBundle(groupCtx, source, b)
+				published[i], err = p.publishBundle(groupCtx, repository, source, b)
 			}
 			if lost[i] = errors.Is(err, errLost); lost[i] {
 				return nil
@@ -144,7 +146,7 @@ func (p *Publisher) publish(ctx context.Context, source Source, bundles []Bundle
 		result.Bundles = append(result.Bundles, b)
 		entries = append(entries, artifact.Entry{Path: b.Path, Digest: b.Ref.Digest, Size: b.size})
 	}
-	set, err := p.upload(source).set(ctx, entries, tags)
+	set, err := (&upload{publisher: p, source: source, repository: repository}).set(ctx, entries, tags)
 	if err != nil {
 		return nil, fmt.Errorf("publish the set: %w", err)
 	}
@@ -153,7 +155,11 @@ func (p *Publisher) publish(ctx context.Context, source Source, bundles []Bundle
 }
 
 // PublishBundle publishes one bundle, and no set.
-func (p *Publisher) PublishBundle(ctx context.Context, source Source, b Bundle) (published Published, err error) {
+func (p *Publisher) PublishBundle(ctx context.Context, source Source, b Bundle) (Published, error) {
+	return p.publishBundle(ctx, p.repository(source.Repository), source, b)
+}
+
+func (p *Publisher) publishBundle(ctx context.Context, repository *registry.Repository, source Source, b Bundle) (published Published, err error) {
 	switch {
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
@@ -162,7 +168,7 @@ func (p *Publisher) PublishBundle(ctx context.Context, source Source, b Bundle) 
 	case b.Content == nil:
 		published, err = p.keep(ctx, source, b)
 	default:
-		published, err = p.upload(source).bundle(ctx, b)
+		published, err = (&upload{publisher: p, source: source, repository: repository}).bundle(ctx, b)
 	}
 	if err != nil {
 		return Published{}, fmt.Errorf("publish %s: %w", b.Path, err)

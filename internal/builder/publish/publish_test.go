@@ -25,18 +25,12 @@ import (
 	"github.com/fleet/fleet/internal/oci/signature"
 	"github.com/fleet/fleet/internal/oci/signing"
 	"github.com/fleet/fleet/internal/oci/trust"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func newSigner() *signing.Signer {
-	return must(signing.LoadKey(must(signing.GenerateKey(nil)).Private, nil))
+	return must.Get(signing.LoadKey(must.Get(signing.GenerateKey(nil)).Private, nil))
 }
 
 var ours, theirs = sync.OnceValue(newSigner), sync.OnceValue(newSigner)
@@ -52,7 +46,7 @@ type fixture struct {
 
 func newFixture(t testing.TB, options registryserver.Options) *fixture {
 	server := registryserver.New(t, options)
-	publisher := &Publisher{Client: must(registry.NewClient(registry.Options{})), Signer: ours()}
+	publisher := &Publisher{Client: must.Get(registry.NewClient(registry.Options{})), Signer: ours()}
 	name := oci.Repository{Host: server.Host, Path: "fleet/shop"}
 	source := Source{Repository: name, Scope: "tenant", URL: "https://me:hunter2@git.example.com/shop", Commit: "first"}
 	return &fixture{publisher, t, server, source, publisher.repository(name)}
@@ -73,20 +67,20 @@ func at(path, text string) Bundle {
 // publish also returns the requests that wrote.
 func (f *fixture) publish(bundles ...Bundle) (*Result, []registryserver.Request) {
 	before := len(f.server.Writes())
-	result := must(f.Publish(f.t.Context(), f.source, bundles, "main"))
+	result := must.Get(f.Publish(f.t.Context(), f.source, bundles, "main"))
 	return result, f.server.Writes()[before:]
 }
 
 func (f *fixture) whole(ref oci.DigestRef) bool {
-	return must(f.Whole(f.t.Context(), ref, f.source.Scope))
+	return must.Get(f.Whole(f.t.Context(), ref, f.source.Scope))
 }
 
 func (f *fixture) tagged(tag string) digest.Digest {
-	return must(f.repo.Tagged(f.t.Context(), tag)).Descriptor.Digest
+	return must.Get(f.repo.Tagged(f.t.Context(), tag)).Descriptor.Digest
 }
 
 func (f *fixture) provenance(ref oci.DigestRef) (all []signature.Provenance) {
-	for _, statement := range ours().Verifier().Examine(ref.Digest, must(signature.List(f.t.Context(), f.repo, ref.Digest))) {
+	for _, statement := range ours().Verifier().Examine(ref.Digest, must.Get(signature.List(f.t.Context(), f.repo, ref.Digest))) {
 		if p := statement.Claim.Provenance(); p != nil && statement.Problem == "" {
 			all = append(all, *p)
 		}
@@ -97,10 +91,8 @@ func (f *fixture) provenance(ref oci.DigestRef) (all []signature.Provenance) {
 // lose deletes a manifest or blob, as a registry's clean-up might.
 func (f *fixture) lose(kind string, d digest.Digest) {
 	address := fmt.Sprintf("http://%s/v2/fleet/shop/%s/%s", f.server.Host, kind, d)
-	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(f.t.Context(), http.MethodDelete, address, http.NoBody)))
-	if err != nil {
-		f.t.Fatal(err)
-	}
+	response, err := http.DefaultClient.Do(must.Get(http.NewRequestWithContext(f.t.Context(), http.MethodDelete, address, http.NoBody)))
+	must.OK(f.t, err)
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusAccepted {
 		f.t.Fatalf("delete %s: %s", address, response.Status)
@@ -143,12 +135,33 @@ func TestOnlyWhatChangedIsUploaded(t *testing.T) {
 // docs/artifacts.md gives these counts.
 func TestRequestsForAnUnchangedBundle(t *testing.T) {
 	f := newFixture(t, registryserver.Options{Referrers: true})
-	published := must(f.PublishBundle(t.Context(), f.source, at("web", "1")))
+	published := must.Get(f.PublishBundle(t.Context(), f.source, at("web", "1")))
 	for want, b := range map[int]Bundle{16: at("web", "1"), 6: {Path: "web", Keep: published.Ref.Digest}} {
 		before := len(f.server.Requests())
-		must(f.PublishBundle(t.Context(), f.source, b))
+		must.Get(f.PublishBundle(t.Context(), f.source, b))
 		if got := len(f.server.Requests()) - before; got != want {
 			t.Errorf("%d requests, want %d", got, want)
+		}
+	}
+}
+
+// docs/artifacts.md gives these counts too. What all bundles share is dealt with once, so is no part of them.
+func TestRequestsForANewBundle(t *testing.T) {
+	for referrers, want := range map[bool]int{true: 30, false: 32} {
+		cost := func(count int) int {
+			f := newFixture(t, registryserver.Options{Referrers: referrers})
+			var bundles []Bundle
+			for i := range count {
+				bundles = append(bundles, at(fmt.Sprint(i), fmt.Sprint(i)))
+			}
+			f.publish(bundles...)
+			// How often a registry is asked for an API that it lacks depends on who asks first.
+			return len(slices.DeleteFunc(f.server.Requests(), func(r registryserver.Request) bool {
+				return !referrers && strings.Contains(r.Path, "/referrers/")
+			}))
+		}
+		if got := cost(4) - cost(1); got != 3*want {
+			t.Errorf("with the referrers API %t, 3 more bundles took %d more requests, want %d each", referrers, got, want)
 		}
 	}
 }
@@ -183,7 +196,7 @@ func TestAnInterruptedPublishLeavesNoTagOnAnUnfinishedArtifact(t *testing.T) {
 		allowed.Store(1000)
 		result, _ := f.publish(bundles...)
 		for _, ref := range []oci.DigestRef{result.Set, result.Bundles[0].Ref} {
-			if stored := must(signature.List(t.Context(), f.repo, ref.Digest)); len(stored) != 4 {
+			if stored := must.Get(signature.List(t.Context(), f.repo, ref.Digest)); len(stored) != 4 {
 				t.Errorf("resumed after %d writes, it has %d signatures and attestations", limit, len(stored))
 			}
 		}
@@ -192,22 +205,22 @@ func TestAnInterruptedPublishLeavesNoTagOnAnUnfinishedArtifact(t *testing.T) {
 
 // recompressed is the artifact that another compressor makes of the same content.
 func recompressed(b *bundle.Bundle) *artifact.Artifact {
-	packed := must(artifact.Pack(b))
+	packed := must.Get(artifact.Pack(b))
 	var layer bytes.Buffer
-	zipper := must(gzip.NewWriterLevel(&layer, gzip.NoCompression))
-	must(io.Copy(zipper, must(gzip.NewReader(bytes.NewReader(packed.Blobs[1].Data)))))
-	must(0, zipper.Close())
+	zipper := must.Get(gzip.NewWriterLevel(&layer, gzip.NoCompression))
+	must.Get(io.Copy(zipper, must.Get(gzip.NewReader(bytes.NewReader(packed.Blobs[1].Data)))))
+	must.Do(zipper.Close())
 	packed.Blobs[1] = oci.NewBlob(artifact.FilesType, layer.Bytes())
 	var manifest ocispec.Manifest
-	must(0, json.Unmarshal(packed.Manifest.Data, &manifest))
+	must.Do(json.Unmarshal(packed.Manifest.Data, &manifest))
 	manifest.Layers[0] = packed.Blobs[1].Descriptor
-	packed.Manifest = must(oci.NewManifest(manifest.MediaType, manifest))
+	packed.Manifest = must.Get(oci.NewManifest(manifest.MediaType, manifest))
 	return packed
 }
 
 func TestTheContentTagIsReusedOnlyIfOursAndTrue(t *testing.T) {
 	web := at("web", "1")
-	fresh, tag := must(artifact.Pack(web.Content)), artifact.ContentTag(must(artifact.ContentID(web.Content)))
+	fresh, tag := must.Get(artifact.Pack(web.Content)), artifact.ContentTag(must.Get(artifact.ContentID(web.Content)))
 	for name, test := range map[string]struct {
 		tagged *artifact.Artifact
 		signer *signing.Signer
@@ -215,14 +228,14 @@ func TestTheContentTagIsReusedOnlyIfOursAndTrue(t *testing.T) {
 	}{
 		"ours, compressed otherwise": {recompressed(web.Content), ours(), true},
 		"a stranger's":               {recompressed(web.Content), theirs(), false},
-		"ours, of other content":     {must(artifact.Pack(at("web", "2").Content)), ours(), false},
+		"ours, of other content":     {must.Get(artifact.Pack(at("web", "2").Content)), ours(), false},
 	} {
 		f := newFixture(t, registryserver.Options{Referrers: true})
 		for _, blob := range test.tagged.Blobs {
-			must(0, f.repo.PushBlob(t.Context(), blob))
+			must.Do(f.repo.PushBlob(t.Context(), blob))
 		}
-		must(0, f.repo.PushManifest(t.Context(), test.tagged.Manifest, tag))
-		must(test.signer.Sign(t.Context(), f.repo, signing.Request{Subject: test.tagged.Manifest.Descriptor}))
+		must.Do(f.repo.PushManifest(t.Context(), test.tagged.Manifest, tag))
+		must.Get(test.signer.Sign(t.Context(), f.repo, signing.Request{Subject: test.tagged.Manifest.Descriptor}))
 
 		result, _ := f.publish(web)
 		want := test.tagged.Digest()
@@ -242,7 +255,7 @@ func TestWhatARegistryLosesIsNoticedAndPublishedAgain(t *testing.T) {
 	f := newFixture(t, registryserver.Options{})
 	web := at("web", "1")
 	first, _ := f.publish(web)
-	ref, packed := first.Bundles[0].Ref, must(artifact.Pack(web.Content))
+	ref, packed := first.Bundles[0].Ref, must.Get(artifact.Pack(web.Content))
 	f.source.Commit = "second"
 	for name, lose := range map[string]func(){
 		"the set":    func() { f.lose("manifests", first.Set.Digest) },
@@ -250,7 +263,7 @@ func TestWhatARegistryLosesIsNoticedAndPublishedAgain(t *testing.T) {
 		"a config":   func() { f.lose("blobs", packed.ContentID()) },
 		"a chart":    func() { f.lose("blobs", packed.Blobs[2].Descriptor.Digest) },
 		"the signatures": func() {
-			for _, stored := range must(signature.List(t.Context(), f.repo, ref.Digest)) {
+			for _, stored := range must.Get(signature.List(t.Context(), f.repo, ref.Digest)) {
 				if stored.Place != signature.AttestationTag {
 					f.lose("blobs", stored.Layer.Digest)
 				}
@@ -282,11 +295,11 @@ func TestOnlyOurOwnDigestsAreKeptOrRead(t *testing.T) {
 	if kept.Set != first.Set || len(writes) != 0 {
 		t.Errorf("keeping a digest wrote %v", writes)
 	}
-	config := must(f.Config(t.Context(), first.Bundles[0].Ref, f.source.Scope))
+	config := must.Get(f.Config(t.Context(), first.Bundles[0].Ref, f.source.Scope))
 	if diff := cmp.Diff(at("", "").Content.Config.Lock, config.Lock); diff != "" {
 		t.Error(diff)
 	}
-	if diff := cmp.Diff(at("", "1").Content, must(f.Read(t.Context(), first.Bundles[0].Ref, f.source.Scope))); diff != "" {
+	if diff := cmp.Diff(at("", "1").Content, must.Get(f.Read(t.Context(), first.Bundles[0].Ref, f.source.Scope))); diff != "" {
 		t.Error(diff)
 	}
 
@@ -296,9 +309,9 @@ func TestOnlyOurOwnDigestsAreKeptOrRead(t *testing.T) {
 		"absent":           digest.FromString("absent"),
 		"malformed":        "latest",
 		"a set":            first.Set.Digest,
-		"another key's":    must((&Publisher{Client: f.Client, Signer: theirs()}).PublishBundle(t.Context(), f.source, at("a", "3"))).Ref.Digest,
-		"unsigned":         must((&Publisher{Client: f.Client}).PublishBundle(t.Context(), f.source, at("a", "4"))).Ref.Digest,
-		"another tenant's": must(f.PublishBundle(t.Context(), otherScope, at("a", "5"))).Ref.Digest,
+		"another key's":    must.Get((&Publisher{Client: f.Client, Signer: theirs()}).PublishBundle(t.Context(), f.source, at("a", "3"))).Ref.Digest,
+		"unsigned":         must.Get((&Publisher{Client: f.Client}).PublishBundle(t.Context(), f.source, at("a", "4"))).Ref.Digest,
+		"another tenant's": must.Get(f.PublishBundle(t.Context(), otherScope, at("a", "5"))).Ref.Digest,
 	} {
 		result, _ := f.publish(Bundle{Path: "web", Keep: d}, at("db", "2"))
 		if !slices.Equal(result.Lost, []string{"web"}) || len(result.Bundles) != 1 {
@@ -316,11 +329,11 @@ func TestCountersignSignsTheSetAndItsBundles(t *testing.T) {
 	second := &Publisher{Client: f.Client, Signer: theirs()}
 	for _, added := range []bool{true, false} {
 		want := []Countersigned{{result.Bundles[1].Ref, "db", added}, {result.Bundles[0].Ref, "web", added}, {result.Set, "", added}}
-		if diff := cmp.Diff(want, must(second.Countersign(t.Context(), result.Set, "tenant"))); diff != "" {
+		if diff := cmp.Diff(want, must.Get(second.Countersign(t.Context(), result.Set, "tenant"))); diff != "" {
 			t.Error(diff)
 		}
 	}
-	if !must(second.Whole(t.Context(), result.Set, "tenant")) || !f.whole(result.Set) {
+	if !must.Get(second.Whole(t.Context(), result.Set, "tenant")) || !f.whole(result.Set) {
 		t.Error("both signers should find their signatures")
 	}
 	_, err := theirs().Verifier().VerifyIn(t.Context(), f.repo, result.Set.Digest, trust.Namespace("other"))
@@ -364,7 +377,7 @@ func BenchmarkPublishUnchanged(b *testing.B) {
 	f.publish(bundles...)
 	before := len(f.server.Requests())
 	for b.Loop() {
-		must(f.Publish(b.Context(), f.source, bundles))
+		must.Get(f.Publish(b.Context(), f.source, bundles))
 	}
 	b.ReportMetric(float64(len(f.server.Requests())-before)/float64(b.N*len(bundles)), "requests/bundle")
 }

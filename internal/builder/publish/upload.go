@@ -33,10 +33,6 @@ type upload struct {
 	wrote      bool
 }
 
-func (p *Publisher) upload(source Source) *upload {
-	return &upload{publisher: p, source: source, repository: p.repository(source.Repository)}
-}
-
 func (u *upload) bundle(ctx context.Context, b Bundle) (Published, error) {
 	contentID, err := artifact.ContentID(b.Content)
 	if err != nil {
@@ -89,13 +85,14 @@ func (u *upload) content(ctx context.Context, b *bundle.Bundle) (*oci.Blob, erro
 		return nil, err
 	}
 	for _, blob := range packed.Blobs {
-		has, err := u.repository.Has(ctx, blob.Descriptor)
-		if err == nil && !has {
-			u.wrote, err = true, u.repository.PushBlob(ctx, blob)
-		}
+		uploaded, err := u.repository.EnsureBlob(ctx, blob)
 		if err != nil {
 			return nil, err
 		}
+		u.wrote = u.wrote || uploaded
+	}
+	if u.wrote { // A registry that lacked a part is unlikely to have the manifest.
+		return &packed.Manifest, u.write(ctx, packed.Manifest, "")
 	}
 	return &packed.Manifest, u.manifest(ctx, packed.Manifest)
 }

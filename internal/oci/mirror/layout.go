@@ -136,3 +136,12 @@ func (l *layout) PushManifest(ctx context.Context, manifest oci.Blob, tag string
 	l.mu.Unlock()
 	return l.PushBlob(ctx, manifest)
 }
+
+func (l *layout) PushReferrers(ctx context.Context, _ digest.Digest, manifests []oci.Blob) error {
+	for _, manifest := range manifests {
+		if err := l.PushManifest(ctx, manifest, ""); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"oras.land/oras-go/v2/registry"
@@ -102,14 +103,19 @@ func (c *Client) WithMaxDocumentBytes(limit int64) *Client {
 
 // Repository returns a handle on a repository, and makes no request.
 func (c *Client) Repository(name oci.Repository) *Repository {
-	maxDocument := cmp.Or(c.maxDocument, oci.MaxDocumentBytes)
-	return &Repository{name: name, maxDocument: maxDocument, remote: &remote.Repository{
+	r := &Repository{name: name, maxDocument: cmp.Or(c.maxDocument, oci.MaxDocumentBytes), hasReferrersAPI: &atomic.Bool{}}
+	r.remote, r.unlisting = c.remote(name, r.maxDocument), c.remote(name, r.maxDocument)
+	_ = r.unlisting.SetReferrersCapability(true) // Only a second call can fail.
+	return r
+}
+
+func (c *Client) remote(name oci.Repository, maxDocument int64) *remote.Repository {
+	return &remote.Repository{
 		Client:               c.http,
 		Reference:            registry.Reference{Registry: name.Host, Repository: name.Path},
-		PlainHTTP:            c.plain || c.plainLoopback && oci.IsLoopback(name.Host),
+		PlainHTTP:            c.PlainHTTP(name.Host),
 		MaxMetadataBytes:     max(maxDocument, oci.MaxDocumentBytes), // This also bounds a page of a list.
 		TagListMaxPages:      maxPages,
 		ReferrerListMaxPages: maxPages,
-		SkipReferrersGC:      true, // Many registries refuse deletes.
-	}}
+	}
 }

@@ -5,7 +5,8 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/http"
+	"sync"
+	"sync/atomic"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -22,6 +23,12 @@ type Repository struct {
 	name        oci.Repository
 	maxDocument int64
 	remote      *remote.Repository
+	// unlisting writes manifests, and lists none among its subject's referrers.
+	unlisting *remote.Repository
+	// hasReferrersAPI is set by the first listing that shows so.
+	hasReferrersAPI *atomic.Bool
+	// ensured, in a batch, holds the outcome of EnsureBlob for each digest.
+	ensured *sync.Map
 }
 
 // Name returns the repository's name.
@@ -96,33 +103,6 @@ func (r *Repository) Has(ctx context.Context, desc ocispec.Descriptor) (bool, er
 	return found, r.explain(ctx, "look for "+oci.Short(desc.Digest), err)
 }
 
-// PushBlob uploads a config or layer.
-func (r *Repository) PushBlob(ctx context.Context, blob oci.Blob) error {
-	// Every referrer has this config, and an upload costs a registry far more than a look.
-	if blob.Descriptor.Digest == ocispec.DescriptorEmptyJSON.Digest {
-		if has, err := r.Has(ctx, blob.Descriptor); has && err == nil {
-			return nil
-		}
-	}
-	push := func() error { return r.remote.Blobs().Push(ctx, blob.Descriptor, bytes.NewReader(blob.Data)) }
-	err := push()
-	if statusOf(err) == http.StatusUnauthorized {
-		// The second request of an upload reuses the token of the first, which may have expired in between.
-		err = push()
-	}
-	return r.explain(ctx, "upload blob "+oci.Short(blob.Descriptor.Digest), err)
-}
-
-// PushManifest uploads a manifest or index, and points the tag at it unless that is empty. One with a subject is
-// listed among that subject's referrers, also where the registry has no referrers API.
-func (r *Repository) PushManifest(ctx context.Context, manifest oci.Blob, tag string) error {
-	action, reference := "write tag "+tag, tag
-	if tag == "" {
-		action, reference = "upload manifest "+oci.Short(manifest.Descriptor.Digest), manifest.Descriptor.Digest.String()
-	}
-	return r.explain(ctx, action, r.remote.PushReference(ctx, manifest.Descriptor, bytes.NewReader(manifest.Data), reference))
-}
-
 // Tags lists every tag, over all pages.
 func (r *Repository) Tags(ctx context.Context) ([]string, error) {
 	var tags []string
@@ -135,6 +115,10 @@ func (r *Repository) Tags(ctx context.Context) ([]string, error) {
 func (r *Repository) Referrers(ctx context.Context, subject digest.Digest) ([]ocispec.Descriptor, error) {
 	var referrers []ocispec.Descriptor
 	err := r.remote.Referrers(ctx, ocispec.Descriptor{Digest: subject}, "", collect(&referrers))
+	// A listing settles the question for oras, which tells its answer only by refusing the other.
+	if err == nil && r.remote.SetReferrersCapability(false) != nil {
+		r.hasReferrersAPI.Store(true)
+	}
 	if err = r.explain(ctx, "list the referrers of "+oci.Short(subject), err); errors.Is(err, oci.ErrNotFound) {
 		return nil, nil
 	}

@@ -19,6 +19,7 @@ type Target interface {
 	Source
 	PushBlob(ctx context.Context, blob oci.Blob) error
 	PushManifest(ctx context.Context, manifest oci.Blob, tag string) error
+	PushReferrers(ctx context.Context, subject digest.Digest, manifests []oci.Blob) error
 }
 
 // Attach adds signatures to those that subject has in target. It skips any that is unreadable.
@@ -41,7 +42,7 @@ func Attach(ctx context.Context, target Target, subject digest.Digest, signature
 			return err
 		}
 	}
-	return pushReferrers(ctx, target, byPlace[Referrer])
+	return pushReferrers(ctx, target, subject, byPlace[Referrer])
 }
 
 // Copy attaches to subject in target whatever is attached to it in source and missing there: every signer's signatures
@@ -123,19 +124,18 @@ func intactLayers(ctx context.Context, source Source, tag string) ([]ocispec.Des
 	return intact, nil
 }
 
-func pushReferrers(ctx context.Context, target Target, referrers []Stored) error {
+func pushReferrers(ctx context.Context, target Target, subject digest.Digest, referrers []Stored) error {
 	if len(referrers) == 0 {
 		return nil
 	}
 	if err := target.PushBlob(ctx, emptyConfig()); err != nil {
 		return err
 	}
-	for _, stored := range referrers {
-		if err := target.PushManifest(ctx, oci.NewBlob(ocispec.MediaTypeImageManifest, stored.Manifest), ""); err != nil {
-			return err
-		}
+	manifests := make([]oci.Blob, len(referrers))
+	for i, stored := range referrers {
+		manifests[i] = oci.NewBlob(ocispec.MediaTypeImageManifest, stored.Manifest)
 	}
-	return nil
+	return target.PushReferrers(ctx, subject, manifests)
 }
 
 func emptyConfig() oci.Blob { return oci.NewBlob(ocispec.MediaTypeEmptyJSON, []byte("{}")) }

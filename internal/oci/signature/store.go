@@ -56,7 +56,7 @@ type Stored struct {
 
 // Tag returns the tag under which one of the two tag places keeps the signatures of subject.
 func (p Place) Tag(subject digest.Digest) string {
-	return strings.Replace(subject.String(), ":", "-", 1) + "." + string(p)
+	return oci.DigestTag(subject) + "." + string(p)
 }
 
 // List reads what is attached to subject in the given places, or in all of them if none is given.

@@ -28,7 +28,7 @@ type Signer struct {
 	public   []byte
 	verifier *trust.Verifier
 	// subjects keeps two calls from rewriting one artifact's signature tags at once. A digest's hash picks the lock.
-	subjects [64]sync.Mutex
+	subjects [1024]sync.Mutex
 	// ring, if set, stands for all of the above.
 	ring *Ring
 }
