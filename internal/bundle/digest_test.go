@@ -17,14 +17,15 @@ import (
 
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/oci/artifact"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func digestOf(t *testing.T, repo fs.FS, dir string) string {
 	t.Helper()
 	b, _, err := bundle.Read(t.Context(), repo, bundle.Location{Dir: dir, Name: "name-" + dir}, bundle.ReadOptions{})
-	must(t, err)
+	must.OK(t, err)
 	packed, err := artifact.Pack(b)
-	must(t, err)
+	must.OK(t, err)
 	return packed.Digest().String()
 }
 
@@ -77,7 +78,7 @@ func TestOnlyContentDecidesTheDigest(t *testing.T) {
 			moved[strings.Replace(path.Join("x/y", name), "x/y/app", dir, 1)] = content
 		}
 		checkout := filepath.Join(t.TempDir(), fmt.Sprint("checkout", seed))
-		must(t, os.CopyFS(checkout, moved.fs()))
+		must.OK(t, os.CopyFS(checkout, moved.fs()))
 		equal(t, "digest in another place", digestOf(t, os.DirFS(checkout), dir), want)
 	}
 }
@@ -116,14 +117,14 @@ func BenchmarkRead(b *testing.B) {
 					files[fmt.Sprintf("apps/%d/%d.yaml", i, j)] = strings.Repeat(manifest+"---\n", 20)
 				}
 			}
-			must(b, os.CopyFS(dir, files.fs()))
+			must.OK(b, os.CopyFS(dir, files.fs()))
 			b.ReportAllocs()
 			for b.Loop() {
 				locations, _ := bundle.Discover(os.DirFS(dir), bundle.Scan{Name: "repo"})
 				equal(b, "bundles", len(locations), size.bundles)
 				for _, at := range locations {
 					_, _, err := bundle.Read(b.Context(), os.DirFS(dir), at, bundle.ReadOptions{})
-					must(b, err)
+					must.OK(b, err)
 				}
 			}
 		})

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 // FuzzFleetYAML checks that any fleet.yaml is refused with a finding, or gives a config that can be stored, read
@@ -34,7 +35,7 @@ func FuzzFleetYAML(f *testing.F) {
 			return
 		}
 		stored, err := bundle.ParseConfig([]byte(asJSON(t, b.Config)))
-		must(t, err)
+		must.OK(t, err)
 		equal(t, "stored config", asJSON(t, stored), asJSON(t, b.Config))
 		b.FactsUsed()
 		resolvesOrExplains(t, b)
@@ -52,12 +53,12 @@ func resolvesOrExplains(t *testing.T, b *bundle.Bundle, customizations ...string
 	if _, ok := errors.AsType[bundle.Finding](err); ok {
 		return
 	}
-	must(t, err)
+	must.OK(t, err)
 	asJSON(t, resolved.Values)
 	_, err = b.Chart(resolved, bundle.Limits{})
-	must(t, err)
+	must.OK(t, err)
 	_, err = b.Kustomization(resolved, bundle.Limits{})
-	must(t, err)
+	must.OK(t, err)
 }
 
 // FuzzUnpack checks that whatever an archive holds, what comes out is inside it and within the limits.

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 const manifest = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
@@ -49,22 +50,15 @@ func (files tree) tgz(t testing.TB) []byte {
 	zipper := gzip.NewWriter(&out)
 	archive := tar.NewWriter(zipper)
 	for _, file := range files.files() {
-		must(t, archive.WriteHeader(&tar.Header{Name: file.Path, Size: int64(len(file.Data))}))
+		must.OK(t, archive.WriteHeader(&tar.Header{Name: file.Path, Size: int64(len(file.Data))}))
 		_, err := archive.Write(file.Data)
-		must(t, err)
+		must.OK(t, err)
 	}
-	must(t, errors.Join(archive.Close(), zipper.Close()))
+	must.OK(t, errors.Join(archive.Close(), zipper.Close()))
 	return out.Bytes()
 }
 
 func chartYAML(name string) string { return "apiVersion: v2\nname: " + name + "\nversion: 1.0.0\n" }
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
@@ -76,7 +70,7 @@ func equal[T any](t testing.TB, what string, got, want T) {
 func asJSON[T any](t testing.TB, value T) string {
 	t.Helper()
 	encoded, err := json.Marshal(value)
-	must(t, err)
+	must.OK(t, err)
 	return string(encoded)
 }
 
@@ -92,14 +86,14 @@ func paths(files bundle.Files) string {
 func read(t testing.TB, files tree, fetcher bundle.Fetcher) (*bundle.Bundle, []bundle.Finding) {
 	t.Helper()
 	b, findings, err := bundle.Read(t.Context(), files.fs(), bundle.Location{Dir: "app"}, bundle.ReadOptions{Fetcher: fetcher})
-	must(t, err)
+	must.OK(t, err)
 	return b, findings
 }
 
 func resolve(t testing.TB, b *bundle.Bundle, customizations ...string) *bundle.Resolved {
 	t.Helper()
 	resolved, err := b.Resolve(bundle.Selection{Customizations: customizations})
-	must(t, err)
+	must.OK(t, err)
 	return resolved
 }
 

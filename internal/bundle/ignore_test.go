@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func TestIgnoreRulesAreGits(t *testing.T) {
@@ -50,7 +51,7 @@ func TestIgnoreRulesAreGits(t *testing.T) {
 		want := paths(slices.DeleteFunc(kept.Under(strconv.Itoa(i)+"/app"), func(f bundle.File) bool { return strings.HasSuffix(f.Path, ".fleetignore") }))
 		got := ""
 		if b, _, err := bundle.Read(t.Context(), files.fs(), bundle.Location{Dir: "app"}, bundle.ReadOptions{}); !errors.Is(err, bundle.ErrEmpty) {
-			must(t, err)
+			must.OK(t, err)
 			got = paths(b.Files)
 		}
 		equal(t, fmt.Sprintf("files with %q, and %q in x", files["app/.fleetignore"], files["app/x/.fleetignore"]), got, want)
@@ -61,12 +62,12 @@ func keptByGit(t *testing.T, files tree) bundle.Files {
 	t.Helper()
 	dir := t.TempDir()
 	for name, content := range files {
-		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
+		must.OK(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
+		must.OK(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
 	}
-	must(t, exec.Command("git", "init", "-q", dir).Run())
+	must.OK(t, exec.Command("git", "init", "-q", dir).Run())
 	listed, err := exec.Command("git", "-C", dir, "-c", "core.ignoreCase=false", "ls-files", "-z", "--others", "--exclude-per-directory=.fleetignore").Output()
-	must(t, err)
+	must.OK(t, err)
 	kept := tree{}
 	for name := range strings.SplitSeq(strings.TrimSuffix(string(listed), "\x00"), "\x00") {
 		kept[name] = ""

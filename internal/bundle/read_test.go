@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 const lfsPointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n"
@@ -195,7 +196,7 @@ func TestLinksThatMultiplyAreRefused(t *testing.T) {
 func TestAnOptionsFileOfItsOwn(t *testing.T) {
 	files := tree{"k/o/prod.yaml": "namespace: prod\nkustomize: {dir: p}", "k/o/dev.yaml": "", "k/p/kustomization.yaml": ""}
 	b, _, err := bundle.Read(t.Context(), files.fs(), bundle.Location{Dir: "k", OptionsFile: "o/prod.yaml"}, bundle.ReadOptions{})
-	must(t, err)
+	must.OK(t, err)
 	equal(t, "files", paths(b.Files), "o/dev.yaml p/kustomization.yaml")
 	equal(t, "namespace", b.Config.Namespace, "prod")
 }
@@ -291,7 +292,7 @@ targets: [{name: old, clusterName: a}]
 		`{"name":"old","clusterName":"a"},{"name":"target001","clusterName":"b"},{"name":"old#2","clusterName":"c"}],"overrideTargets":[]}`
 	equal(t, "config", asJSON(t, b.Config), want)
 	stored, err := bundle.ParseConfig([]byte(want))
-	must(t, err)
+	must.OK(t, err)
 	equal(t, "stored config", asJSON(t, stored), want)
 
 	_, err = bundle.ParseConfig([]byte(`{"helm":{"newer":true}}`))

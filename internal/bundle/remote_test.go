@@ -11,6 +11,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/protocol"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 var shortHash = regexp.MustCompile(`[0-9a-f]{8,}`)
@@ -18,7 +19,7 @@ var shortHash = regexp.MustCompile(`[0-9a-f]{8,}`)
 func chartFiles(t *testing.T, b *bundle.Bundle, customizations ...string) bundle.Files {
 	t.Helper()
 	chart, err := b.Chart(resolve(t, b, customizations...), bundle.Limits{})
-	must(t, err)
+	must.OK(t, err)
 	if chart == nil {
 		return nil
 	}
@@ -29,9 +30,9 @@ func chartFiles(t *testing.T, b *bundle.Bundle, customizations ...string) bundle
 func throughInline(t *testing.T, b *bundle.Bundle) *bundle.Bundle {
 	t.Helper()
 	spec, err := b.InlineSpec()
-	must(t, err)
+	must.OK(t, err)
 	again, _, err := bundle.FromSpec(t.Context(), &spec, bundle.ReadOptions{})
-	must(t, err)
+	must.OK(t, err)
 	return again
 }
 
@@ -66,7 +67,7 @@ targetCustomizations:
 
 	fetcher.requests = nil
 	_, _, err := bundle.Read(t.Context(), files.fs(), bundle.Location{Dir: "app"}, bundle.ReadOptions{Fetcher: fetcher, Lock: b.Config.Lock})
-	must(t, err)
+	must.OK(t, err)
 	const first = "https://me:hunter2@charts.example web ^1"
 	equal(t, "request with a lock", fetcher.requests[0], first+" "+fetcher.charts[first].Pin.Digest)
 }
@@ -157,7 +158,7 @@ func TestEveryRemoteReferenceIsPackedOrRefused(t *testing.T) {
 		t.Run(kustomization, func(t *testing.T) {
 			b, _ := read(t, tree{"app/kustomization.yaml": kustomization}, fetcher)
 			packed, err := b.Kustomization(resolve(t, b), bundle.Limits{})
-			must(t, err)
+			must.OK(t, err)
 			equal(t, "files", shortHash.ReplaceAllString(paths(packed.Files), "HASH"), ".remote/HASH/a.yaml kustomization.yaml")
 			if text, _ := packed.Files.Get(packed.File); strings.Contains(string(text), "https:") {
 				t.Errorf("the kustomization is still remote:\n%s", text)
@@ -180,7 +181,7 @@ func TestRemoteBases(t *testing.T) {
 	equal(t, "lock", b.Config.Lock, bundle.Lock{{Source: url, Pin: bundle.Pin{Commit: "abc"}}})
 	for _, form := range []*bundle.Bundle{b, throughInline(t, b)} {
 		packed, err := form.Kustomization(resolve(t, form), bundle.Limits{})
-		must(t, err)
+		must.OK(t, err)
 		equal(t, "files", shortHash.ReplaceAllString(paths(packed.Files), "HASH"),
 			"app/.remote/HASH/base/a.yaml app/.remote/HASH/base/kustomization.yaml app/.remote/HASH/overlay/kustomization.yaml app/kustomization.yaml shared/kustomization.yaml")
 		equal(t, "own files", paths(form.Own()), "kustomization.yaml")
@@ -203,7 +204,7 @@ func TestAKustomizationGetsOnlyWhatItReads(t *testing.T) {
 		"app/prod/kustomization.yaml": "",
 	}, nil)
 	packed, err := b.Kustomization(resolve(t, b), bundle.Limits{})
-	must(t, err)
+	must.OK(t, err)
 	equal(t, "files", packed.Files, tree{
 		"dev/kustomization.yaml": "configMapGenerator:\n- files:\n  - icon@2x.txt\nresources:\n- fleet-manifests.yaml\n- ./me@a.yaml\ntransformers:\n- t\n",
 		"dev/me@a.yaml":          "a: 1\n", "dev/icon@2x.txt": "\ufeffa\r\n",
@@ -215,7 +216,7 @@ func TestAKustomizationGetsOnlyWhatItReads(t *testing.T) {
 func TestFromSpec(t *testing.T) {
 	fleetDir := fmt.Sprintf(".chart/%x/web/", sha256.Sum256([]byte("web:https://charts.example:1")))
 	zipped, err := bundle.EncodeResource(bundle.File{Path: "binary", Data: []byte{0xff, 0}}, false)
-	must(t, err)
+	must.OK(t, err)
 	spec := &v1alpha1.BundleSpec{
 		Options:   configured(t, "helm: {repo: 'https://charts.example', chart: web, version: '1', valuesFiles: [v.yaml]}").Config.Options,
 		Resources: []v1alpha1.Resource{{Content: "# none"}, {Name: "./v.yaml", Content: "YTogMQ==", Encoding: "base64"}, zipped, {Name: fleetDir + "Chart.yaml", Content: chartYAML("web")}},
@@ -223,14 +224,14 @@ func TestFromSpec(t *testing.T) {
 	}
 	before := protocol.SpecHash(spec)
 	b, _, err := bundle.FromSpec(t.Context(), spec, bundle.ReadOptions{})
-	must(t, err)
+	must.OK(t, err)
 	equal(t, "own files", b.Own(), tree{"binary": "\xff\x00", "manifests/file000.yaml": "# none"}.files())
 	equal(t, "the chart that Rancher Fleet packed", paths(chartFiles(t, b)), "Chart.yaml")
 	equal(t, "values", resolve(t, b, "target000").Values, map[string]any{"a": 1.0})
 	equal(t, "the spec afterwards", protocol.SpecHash(spec), before)
 
 	bomb, err := bundle.EncodeResource(bundle.File{Path: "b", Data: make([]byte, 1<<20)}, true)
-	must(t, err)
+	must.OK(t, err)
 	for want, resource := range map[string]v1alpha1.Resource{
 		"is not a path inside": {Name: "../x"}, "has the same name": {Name: "a"}, "both a file and a directory": {Name: "a/b"}, "--max-bundle-bytes": bomb,
 		`encoding "hex" is not known`: {Encoding: "hex"}, "illegal base64": {Encoding: "base64", Content: "!!!!"}, "not a directory inside": {Name: ".fleet-root", Content: ".."},

@@ -13,12 +13,13 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func configured(t *testing.T, config string) *bundle.Bundle {
 	t.Helper()
 	var b bundle.Bundle
-	must(t, yaml.UnmarshalStrict([]byte(config), &b.Config))
+	must.OK(t, yaml.UnmarshalStrict([]byte(config), &b.Config))
 	return &b
 }
 
@@ -61,9 +62,9 @@ func TestMergeRules(t *testing.T) {
 			}
 			before := asJSON(t, b.Config)
 			resolved, err := b.Resolve(selection)
-			must(t, err)
+			must.OK(t, err)
 			want := v1alpha1.Options{Helm: &v1alpha1.HelmOptions{}, Kustomize: &v1alpha1.KustomizeOptions{}, YAML: &v1alpha1.YAMLOptions{}}
-			must(t, yaml.UnmarshalStrict([]byte("{"+test.want+"}"), &want))
+			must.OK(t, yaml.UnmarshalStrict([]byte("{"+test.want+"}"), &want))
 			equal(t, "options", resolved.Options, want)
 			equal(t, "config afterwards", asJSON(t, b.Config), before)
 		})
@@ -177,7 +178,7 @@ func TestTemplatesInValues(t *testing.T) {
 func TestAClusterWithoutLabelsIsTemplatedToo(t *testing.T) {
 	b := configured(t, `helm: {values: {a: "${ .ClusterName }", b: global.fleet.clusterLabels.env}, templateValues: {c: '${ hasKey .ClusterLabels "env" }'}}`)
 	resolved, err := b.Resolve(bundle.Selection{Facts: v1alpha1.Facts{Name: "bare"}})
-	must(t, err)
+	must.OK(t, err)
 	equal(t, "values", asJSON(t, resolved.Values), `{"a":"bare","b":"","c":false}`)
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func tarOf(t testing.TB, headers ...tar.Header) []byte {
@@ -16,18 +17,18 @@ func tarOf(t testing.TB, headers ...tar.Header) []byte {
 	var out bytes.Buffer
 	archive := tar.NewWriter(&out)
 	for _, header := range headers {
-		must(t, archive.WriteHeader(&header))
+		must.OK(t, archive.WriteHeader(&header))
 		_, err := archive.Write(make([]byte, header.Size))
-		must(t, err)
+		must.OK(t, err)
 	}
-	must(t, archive.Close())
+	must.OK(t, archive.Close())
 	return out.Bytes()
 }
 
 func TestUnpack(t *testing.T) {
 	limits := bundle.Limits{MaxBytes: 10, MaxFiles: 2}
 	files, err := bundle.UnpackTar(bytes.NewReader(tarOf(t, tar.Header{Name: "./", Typeflag: tar.TypeDir}, tar.Header{Name: "./b/c", Size: 9}, tar.Header{Name: "a", Size: 1})), limits)
-	must(t, err)
+	must.OK(t, err)
 	equal(t, "files at the limits", paths(files), "a b/c")
 
 	for want, archive := range map[string][]byte{

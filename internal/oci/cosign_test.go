@@ -23,6 +23,7 @@ import (
 	"github.com/fleet/fleet/internal/oci/signature"
 	"github.com/fleet/fleet/internal/oci/signing"
 	"github.com/fleet/fleet/internal/oci/trust"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/tools"
 )
 
@@ -51,7 +52,7 @@ func bothCosigns(t *testing.T) (two, three stock) {
 }
 
 func (s stock) write(name, text string) {
-	must(0, os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600))
+	must.Do(os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600))
 }
 
 func (s stock) try(args ...string) (stdout string, err error) {
@@ -172,11 +173,11 @@ func TestOtherKindsOfKeysWorkBothWays(t *testing.T) {
 	two, three := bothCosigns(t)
 	for name, private := range map[string]crypto.PrivateKey{
 		"Ed25519": ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)),
-		"P-384":   must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)),
+		"P-384":   must.Get(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)),
 	} {
-		three.write("plain.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(private))})))
+		three.write("plain.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must.Get(x509.MarshalPKCS8PrivateKey(private))})))
 		three.run("import-key-pair", "--key", "plain.pem", "--output-key-prefix", "cosign", "-y")
-		signer := must(signing.LoadKey(must(os.ReadFile(filepath.Join(three.dir, "cosign.key"))), []byte(password)))
+		signer := must.Get(signing.LoadKey(must.Get(os.ReadFile(filepath.Join(three.dir, "cosign.key"))), []byte(password)))
 		_, ours := s.publish(signer, "", name)
 		two.run(verifying("verify", ours)...)
 		three.run(verifying("verify", ours)...)
@@ -193,8 +194,8 @@ func TestKeysOfStockCosignOpen(t *testing.T) {
 	t.Parallel()
 	_, three := bothCosigns(t)
 	three.run("generate-key-pair", "--output-key-prefix", "theirs")
-	signer := must(signing.LoadKey(must(os.ReadFile(filepath.Join(three.dir, "theirs.key"))), []byte(password)))
-	if want := must(os.ReadFile(filepath.Join(three.dir, "theirs.pub"))); !bytes.Equal(signer.PublicKey(), want) {
+	signer := must.Get(signing.LoadKey(must.Get(os.ReadFile(filepath.Join(three.dir, "theirs.key"))), []byte(password)))
+	if want := must.Get(os.ReadFile(filepath.Join(three.dir, "theirs.pub"))); !bytes.Equal(signer.PublicKey(), want) {
 		t.Errorf("the public key is %s, want %s", signer.PublicKey(), want)
 	}
 }

@@ -11,13 +11,14 @@ import (
 	"github.com/fleet/fleet/internal/oci/signature"
 	"github.com/fleet/fleet/internal/oci/signing"
 	"github.com/fleet/fleet/internal/oci/trust"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/sigstoreserver"
 )
 
 const issuer = "https://issuer.example.com"
 
 func keyless(t *testing.T, services *sigstoreserver.Server, email string) *signing.Signer {
-	return must(signing.NewKeyless(t.Context(), signing.Keyless{
+	return must.Get(signing.NewKeyless(t.Context(), signing.Keyless{
 		IdentityToken: sigstoreserver.Token(issuer, email), FulcioURL: services.URL, RekorURL: services.URL,
 	}))
 }
@@ -34,12 +35,12 @@ func TestKeylessSignaturesAreCheckedOffline(t *testing.T) {
 
 	// A root that has a certificate transparency log, in which the test CA's certificates are not.
 	var withCT map[string]json.RawMessage
-	must(0, json.Unmarshal([]byte(services.TrustedRoot), &withCT))
+	must.Do(json.Unmarshal([]byte(services.TrustedRoot), &withCT))
 	withCT["ctlogs"] = withCT["tlogs"]
 	// A root with the right log and another CA.
 	var otherCA map[string]json.RawMessage
 	otherRoot := sigstoreserver.New(t).TrustedRoot
-	must(0, json.Unmarshal([]byte(otherRoot), &otherCA))
+	must.Do(json.Unmarshal([]byte(otherRoot), &otherCA))
 	otherCA["tlogs"] = withCT["tlogs"]
 
 	for _, place := range []signature.Place{signature.SignatureTag, signature.Referrer} {
@@ -58,8 +59,8 @@ func TestKeylessSignaturesAreCheckedOffline(t *testing.T) {
 			{rule(services.TrustedRoot, 1, trust.Signer{Issuer: issuer, SubjectRegexp: "ci|other"}), "who is not trusted"},
 			{rule(services.TrustedRoot, 1, trust.Signer{Issuer: issuer + ".org", Subject: exact.Subject}), "who is not trusted"},
 			{rule(otherRoot, 1, exact), "not enough verified log entries"},
-			{rule(string(must(json.Marshal(otherCA))), 1, exact), "leaf certificate"},
-			{rule(string(must(json.Marshal(withCT))), 1, exact), "signed certificate timestamp"},
+			{rule(string(must.Get(json.Marshal(otherCA))), 1, exact), "leaf certificate"},
+			{rule(string(must.Get(json.Marshal(withCT))), 1, exact), "signed certificate timestamp"},
 			{ci().Verifier(), "who is not trusted"},
 		} {
 			_, err := refused.verifier.Verify(ref.Digest, stored, trust.Namespace(tenant))

@@ -17,6 +17,7 @@ import (
 	"github.com/fleet/fleet/internal/oci/pull"
 	"github.com/fleet/fleet/internal/oci/registry"
 	"github.com/fleet/fleet/internal/oci/trust"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 // mustPull checks that a pull gives the bundle that content(text) made.
@@ -41,10 +42,10 @@ func TestTheCacheNeedsNoRegistryAndStillVerifies(t *testing.T) {
 	s, options := inMemory(t), pull.Options{CacheDir: t.TempDir()}
 	_, ref := s.publish(ci().Signer, tenant, "a")
 	// The signature's manifest and payload, and the bundle's manifest, config, files and chart.
-	if n := s.requestsDuring(func() { mustPull(t, must(pull.New(options)), ref, "a") }); n != 6 {
+	if n := s.requestsDuring(func() { mustPull(t, must.Get(pull.New(options)), ref, "a") }); n != 6 {
 		t.Errorf("the first pull took %d requests", n)
 	}
-	restarted := must(pull.New(options))
+	restarted := must.Get(pull.New(options))
 	if n := s.requestsDuring(func() { mustPull(t, restarted, ref, "a") }); n != 0 {
 		t.Errorf("a pull after a restart took %d requests", n)
 	}
@@ -55,7 +56,7 @@ func TestTheCacheNeedsNoRegistryAndStillVerifies(t *testing.T) {
 
 	// Two namespaces that share a digest do not push each other's signature out.
 	s.sign(ci().Signer, ref.Digest, "tenant-b")
-	must(restarted.Pull(t.Context(), ref, ci().Verifier(), trust.Namespace("tenant-b")))
+	must.Get(restarted.Pull(t.Context(), ref, ci().Verifier(), trust.Namespace("tenant-b")))
 	s.server.Down()
 	mustPull(t, restarted, ref, "a")
 
@@ -69,7 +70,7 @@ func TestTheCacheHealsItself(t *testing.T) {
 	t.Parallel()
 	s, dir := inMemory(t), filepath.Join(t.TempDir(), "cache")
 	_, ref := s.publish(ci().Signer, tenant, "a")
-	puller := must(pull.New(pull.Options{CacheDir: dir}))
+	puller := must.Get(pull.New(pull.Options{CacheDir: dir}))
 	mustPull(t, puller, ref, "a")
 	heals := func(damage string) {
 		t.Helper()
@@ -80,19 +81,19 @@ func TestTheCacheHealsItself(t *testing.T) {
 			t.Errorf("after %s, a second pull still took %d requests", damage, n)
 		}
 	}
-	entries := must(os.ReadDir(dir))
+	entries := must.Get(os.ReadDir(dir))
 	if len(entries) != 5 {
 		t.Fatalf("the cache has %v", entries)
 	}
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		intact := must(os.ReadFile(path))
+		intact := must.Get(os.ReadFile(path))
 		for _, damaged := range [][]byte{flipBit(intact), intact[:len(intact)/2], nil} {
-			must(0, os.WriteFile(path, damaged, 0o600))
+			must.Do(os.WriteFile(path, damaged, 0o600))
 			heals("damage to " + entry.Name())
 		}
 	}
-	must(0, os.RemoveAll(dir))
+	must.Do(os.RemoveAll(dir))
 	heals("the loss of the directory")
 }
 
@@ -100,9 +101,9 @@ func TestTheCacheKeepsWhatWasUsedLastWithinItsSize(t *testing.T) {
 	t.Parallel()
 	const limit = 14 * 4096 // Three bundles of four files, and the chart that they share.
 	s, dir := inMemory(t), t.TempDir()
-	must(0, os.WriteFile(filepath.Join(dir, "not-ours"), nil, 0o600))
-	must(0, os.WriteFile(filepath.Join(dir, "partial-1"), make([]byte, 2*limit), 0o600))
-	puller := must(pull.New(pull.Options{CacheDir: dir, CacheBytes: limit}))
+	must.Do(os.WriteFile(filepath.Join(dir, "not-ours"), nil, 0o600))
+	must.Do(os.WriteFile(filepath.Join(dir, "partial-1"), make([]byte, 2*limit), 0o600))
+	puller := must.Get(pull.New(pull.Options{CacheDir: dir, CacheBytes: limit}))
 	var refs []oci.DigestRef
 	for i := range 8 {
 		_, ref := s.publish(ci().Signer, tenant, fmt.Sprint(i))
@@ -112,7 +113,7 @@ func TestTheCacheKeepsWhatWasUsedLastWithinItsSize(t *testing.T) {
 			t.Errorf("the bundle in constant use took %d requests", n)
 		}
 	}
-	if entries := must(os.ReadDir(dir)); len(entries) != 14+1 {
+	if entries := must.Get(os.ReadDir(dir)); len(entries) != 14+1 {
 		t.Errorf("the cache has %d files", len(entries))
 	}
 	var group sync.WaitGroup
@@ -120,8 +121,8 @@ func TestTheCacheKeepsWhatWasUsedLastWithinItsSize(t *testing.T) {
 		group.Go(func() { mustPull(t, puller, ref, fmt.Sprint(i)) })
 	}
 	group.Wait()
-	must(pull.New(pull.Options{CacheDir: dir, CacheBytes: 1}))
-	if left := must(fs.Glob(os.DirFS(dir), "*")); len(left) != 1 || left[0] != "not-ours" {
+	must.Get(pull.New(pull.Options{CacheDir: dir, CacheBytes: 1}))
+	if left := must.Get(fs.Glob(os.DirFS(dir), "*")); len(left) != 1 || left[0] != "not-ours" {
 		t.Errorf("a smaller limit leaves %v", left)
 	}
 }
@@ -131,9 +132,9 @@ func TestABrokenCacheFailsNoPullAndIsLoggedOnce(t *testing.T) {
 	s, dir := inMemory(t), filepath.Join(t.TempDir(), "cache")
 	_, ref := s.publish(ci().Signer, tenant, "a")
 	var log bytes.Buffer
-	puller := must(pull.New(pull.Options{CacheDir: dir, Log: slog.New(slog.NewTextHandler(&log, nil))}))
-	must(0, os.Remove(dir))
-	must(0, os.WriteFile(dir, nil, 0o600))
+	puller := must.Get(pull.New(pull.Options{CacheDir: dir, Log: slog.New(slog.NewTextHandler(&log, nil))}))
+	must.Do(os.Remove(dir))
+	must.Do(os.WriteFile(dir, nil, 0o600))
 	mustPull(t, puller, ref, "a")
 	mustPull(t, puller, ref, "a")
 	if lines := strings.Count(log.String(), "\n"); lines != 1 {
@@ -143,14 +144,14 @@ func TestABrokenCacheFailsNoPullAndIsLoggedOnce(t *testing.T) {
 
 func TestALaterSignatureLiftsAConfinement(t *testing.T) {
 	t.Parallel()
-	s, puller := inMemory(t), must(pull.New(pull.Options{CacheDir: t.TempDir()}))
+	s, puller := inMemory(t), must.Get(pull.New(pull.Options{CacheDir: t.TempDir()}))
 	_, ref := s.publish(ci().Signer, "", "a")
 	verifier := rules(
 		trust.Rule{Signers: []trust.Signer{ci().as("ci"), manager().as("manager")}, Threshold: 2},
 		trust.Rule{Signers: []trust.Signer{ci().as("ci")}, ServiceAccount: "confined"},
 	)
 	account := func() string {
-		return must(puller.Pull(t.Context(), ref, verifier, trust.Namespace(tenant))).Verified.ServiceAccount()
+		return must.Get(puller.Pull(t.Context(), ref, verifier, trust.Namespace(tenant))).Verified.ServiceAccount()
 	}
 	before := account()
 	s.sign(manager().Signer, ref.Digest, "")
@@ -183,7 +184,7 @@ func TestWhatIsMissingIsToldApart(t *testing.T) {
 func TestTheDocumentLimitHasItsFlag(t *testing.T) {
 	t.Parallel()
 	_, ref := inMemory(t).publish(ci().Signer, tenant, "a")
-	puller := must(pull.New(pull.Options{Limits: bundle.Limits{MaxDocumentBytes: 200}}))
+	puller := must.Get(pull.New(pull.Options{Limits: bundle.Limits{MaxDocumentBytes: 200}}))
 	for _, verifier := range []*trust.Verifier{ci().Verifier(), trust.Insecure()} {
 		if _, err := puller.Pull(t.Context(), ref, verifier, trust.Namespace(tenant)); err == nil || !strings.Contains(err.Error(), "--max-document-bytes") {
 			t.Errorf("err = %v", err)
@@ -207,15 +208,15 @@ func TestMirrorsAreTriedInOrder(t *testing.T) {
 	for _, copied := range []site{down, lagging, tampered.site, whole, last} {
 		mirrors = append(mirrors, mirrorOf(origin, copied))
 	}
-	n := origin.requestsDuring(func() { mustPull(t, must(pull.New(pull.Options{Mirrors: mirrors})), ref, "good") })
+	n := origin.requestsDuring(func() { mustPull(t, must.Get(pull.New(pull.Options{Mirrors: mirrors})), ref, "good") })
 	if n != 0 || len(last.server.Requests()) != 0 || len(lagging.server.Requests()) == 0 {
 		t.Errorf("requests: %d to the origin, %v to the last mirror, %v to the second", n, last.server.Requests(), lagging.server.Requests())
 	}
 
 	// The origin comes last, unless it is forbidden.
-	mustPull(t, must(pull.New(pull.Options{Mirrors: mirrors[:3]})), ref, "good")
+	mustPull(t, must.Get(pull.New(pull.Options{Mirrors: mirrors[:3]})), ref, "good")
 	only := func(mirrors ...pull.Mirror) (err error) {
-		puller := must(pull.New(pull.Options{Mirrors: mirrors, MirrorsOnly: true}))
+		puller := must.Get(pull.New(pull.Options{Mirrors: mirrors, MirrorsOnly: true}))
 		if n := origin.requestsDuring(func() { _, err = puller.Pull(t.Context(), ref, ci().Verifier(), trust.Namespace(tenant)) }); n != 0 {
 			t.Errorf("with mirrorsOnly the origin got %d requests", n)
 		}
@@ -247,7 +248,7 @@ func TestMirrorsMapPrefixToPrefix(t *testing.T) {
 		text := test.path
 		_, there := copied.publish(ci().Signer, tenant, text)
 		mirror := pull.Mirror{From: origin.server.Host + test.from, To: oci.Scheme + copied.server.Host + test.to}
-		mustPull(t, must(pull.New(pull.Options{Mirrors: []pull.Mirror{mirror}, MirrorsOnly: true})), ref.Repository.At(there.Digest), text)
+		mustPull(t, must.Get(pull.New(pull.Options{Mirrors: []pull.Mirror{mirror}, MirrorsOnly: true})), ref.Repository.At(there.Digest), text)
 	}
 }
 
@@ -267,12 +268,12 @@ func TestEachMirrorHasItsOwnCAAndCredential(t *testing.T) {
 	mirror := pull.Mirror{From: origin.server.Host, To: host, CA: ca}
 
 	// The origin's client is not used for a mirror, though here it has the very credential.
-	client := must(registry.NewClient(registry.Options{Credentials: registry.StaticCredentials(host, credential)}))
-	_, err := must(pull.New(pull.Options{Client: client, Mirrors: []pull.Mirror{mirror}})).Pull(t.Context(), ref, ci().Verifier(), trust.Namespace(tenant))
+	client := must.Get(registry.NewClient(registry.Options{Credentials: registry.StaticCredentials(host, credential)}))
+	_, err := must.Get(pull.New(pull.Options{Client: client, Mirrors: []pull.Mirror{mirror}})).Pull(t.Context(), ref, ci().Verifier(), trust.Namespace(tenant))
 	wantError(t, err, oci.ErrMissing, "asks for a credential")
 
 	mirror.Credential = credential
-	mustPull(t, must(pull.New(pull.Options{Mirrors: []pull.Mirror{mirror}})), ref, "a")
+	mustPull(t, must.Get(pull.New(pull.Options{Mirrors: []pull.Mirror{mirror}})), ref, "a")
 }
 
 func TestMistakenMirrorsAreRefused(t *testing.T) {
@@ -291,8 +292,8 @@ func TestMistakenMirrorsAreRefused(t *testing.T) {
 
 func BenchmarkPullFromCache(b *testing.B) {
 	_, ref := inMemory(b).publish(ci().Signer, tenant, "a")
-	puller := must(pull.New(pull.Options{CacheDir: b.TempDir()}))
+	puller := must.Get(pull.New(pull.Options{CacheDir: b.TempDir()}))
 	for b.Loop() {
-		must(puller.Pull(b.Context(), ref, ci().Verifier(), trust.Namespace(tenant)))
+		must.Get(puller.Pull(b.Context(), ref, ci().Verifier(), trust.Namespace(tenant)))
 	}
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/fleet/fleet/internal/oci/pull"
 	"github.com/fleet/fleet/internal/oci/registry"
 	"github.com/fleet/fleet/internal/oci/signature"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
 )
 
@@ -48,7 +49,7 @@ func behindTLS(t *testing.T, s site, username, password string) (host, ca string
 }
 
 func (s site) with(options registry.Options) site {
-	s.client = must(registry.NewClient(options))
+	s.client = must.Get(registry.NewClient(options))
 	s.Repository = s.client.Repository(s.Name())
 	return s
 }
@@ -74,7 +75,7 @@ func TestRetryAfterIsWaitedOut(t *testing.T) {
 				next.ServeHTTP(w, r)
 			}))
 			_, ref := s.publish(ci().Signer, tenant, "a")
-			mustPull(t, must(pull.New(pull.Options{})), ref, "a")
+			mustPull(t, must.Get(pull.New(pull.Options{})), ref, "a")
 		})
 	}
 }
@@ -110,7 +111,7 @@ func TestPassingFaultsAreRetried(t *testing.T) {
 		}
 	}))
 	_, ref := s.publish(ci().Signer, tenant, "a")
-	mustPull(t, must(pull.New(pull.Options{})), ref, "a")
+	mustPull(t, must.Get(pull.New(pull.Options{})), ref, "a")
 }
 
 func TestASilentRegistryIsGivenUpOn(t *testing.T) {
@@ -158,7 +159,7 @@ func TestPagedListsAreReadToTheEnd(t *testing.T) {
 	if found := s.signatures(ref.Digest, signature.Referrer); len(found) != 3 {
 		t.Errorf("%d referrers", len(found))
 	}
-	if tags := must(s.Tags(t.Context())); len(tags) != 6 {
+	if tags := must.Get(s.Tags(t.Context())); len(tags) != 6 {
 		t.Errorf("tags: %v", tags)
 	}
 }
@@ -200,7 +201,7 @@ func TestExpiringTokensAreRenewed(t *testing.T) {
 	}
 	allowed := as("secret")
 	_, ref := allowed.publish(ci().Signer, tenant, "a")
-	mustPull(t, must(pull.New(pull.Options{Client: allowed.client})), ref, "a")
+	mustPull(t, must.Get(pull.New(pull.Options{Client: allowed.client})), ref, "a")
 
 	// Another client has no share in those tokens.
 	_, err := as("hunter2").Manifest(t.Context(), ref.Digest)
@@ -238,7 +239,7 @@ func TestRedirectsToABlobStoreCarryNoSecrets(t *testing.T) {
 	}))
 	s = s.with(registry.Options{Credentials: registry.StaticCredentials(s.server.Host, registry.Credential{Username: "me", Password: "secret"})})
 	_, ref := s.publish(ci().Signer, tenant, "a")
-	mustPull(t, must(pull.New(pull.Options{Client: s.client})), ref, "a")
+	mustPull(t, must.Get(pull.New(pull.Options{Client: s.client})), ref, "a")
 
 	for _, fault := range []func(){func() { refusing.Store(true) }, store.Close} {
 		fault()
@@ -255,7 +256,7 @@ func TestDockersCredentialFile(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "config.json")
 	helper := "#!/bin/sh\nread -r host\n[ \"$host\" = " + host + " ] && echo '{\"Username\":\"me\",\"Secret\":\"secret\"}'\n"
-	must(0, os.WriteFile(filepath.Join(dir, "docker-credential-test"), []byte(helper), 0o700))
+	must.Do(os.WriteFile(filepath.Join(dir, "docker-credential-test"), []byte(helper), 0o700))
 	t.Setenv("PATH", dir)
 	auths := func(key, auth string) string {
 		return fmt.Sprintf(`{"auths":{%q:{"auth":%q}}}`, key, base64.StdEncoding.EncodeToString([]byte(auth)))
@@ -273,9 +274,9 @@ func TestDockersCredentialFile(t *testing.T) {
 		{`{"auths": hunter2`, "no readable credential"},
 	} {
 		if test.config != "" {
-			must(0, os.WriteFile(path, []byte(test.config), 0o600))
+			must.Do(os.WriteFile(path, []byte(test.config), 0o600))
 		}
-		client := must(registry.NewClient(registry.Options{CA: []byte(ca), Credentials: registry.DockerCredentials(path)}))
+		client := must.Get(registry.NewClient(registry.Options{CA: []byte(ca), Credentials: registry.DockerCredentials(path)}))
 		_, err := client.Repository(oci.Repository{Host: host, Path: ref.Repository.Path}).Manifest(t.Context(), ref.Digest)
 		if message := fmt.Sprint(err); (err == nil) != (test.want == "") || !strings.Contains(message, test.want) || strings.Contains(message, "hunter2") {
 			t.Errorf("%s: %v, want %q", test.config, err, test.want)

@@ -20,6 +20,7 @@ import (
 	"github.com/fleet/fleet/internal/oci/signature"
 	"github.com/fleet/fleet/internal/oci/signing"
 	"github.com/fleet/fleet/internal/oci/trust"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
 )
 
@@ -29,21 +30,14 @@ const (
 	commit   = "0123456789abcdef0123456789abcdef01234567"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 type key struct {
 	signing.KeyPair
 	*signing.Signer
 }
 
 func newKey() key {
-	pair := must(signing.GenerateKey([]byte(password)))
-	return key{pair, must(signing.LoadKey(pair.Private, []byte(password)))}
+	pair := must.Get(signing.GenerateKey([]byte(password)))
+	return key{pair, must.Get(signing.LoadKey(pair.Private, []byte(password)))}
 }
 
 // Keys are slow to make, so the tests share them.
@@ -52,7 +46,7 @@ var ci, manager, stranger = sync.OnceValue(newKey), sync.OnceValue(newKey), sync
 func (k key) as(name string) trust.Signer { return trust.Signer{Name: name, Key: string(k.Public)} }
 
 func rules(list ...trust.Rule) *trust.Verifier {
-	return must(trust.NewVerifier(trust.Policy{Rules: list}))
+	return must.Get(trust.NewVerifier(trust.Policy{Rules: list}))
 }
 
 func content(text string) *bundle.Bundle {
@@ -76,7 +70,7 @@ type site struct {
 
 func newSite(t testing.TB, options registryserver.Options) site {
 	server := registryserver.New(t, options)
-	client := must(registry.NewClient(registry.Options{}))
+	client := must.Get(registry.NewClient(registry.Options{}))
 	return site{client.Repository(oci.Repository{Host: server.Host, Path: "fleet/shop"}), server, client}
 }
 
@@ -96,33 +90,33 @@ func onBothRegistries(t *testing.T, test func(*testing.T, site)) {
 func (s site) publish(signer *signing.Signer, scope, text string) (set, member oci.DigestRef) {
 	publisher := publish.Publisher{Client: s.client, Signer: signer}
 	source := publish.Source{Repository: s.Name(), Scope: scope, URL: "https://git.example.com/shop", Commit: commit}
-	result := must(publisher.Publish(context.Background(), source, []publish.Bundle{{Path: "web", Content: content(text)}}))
+	result := must.Get(publisher.Publish(context.Background(), source, []publish.Bundle{{Path: "web", Content: content(text)}}))
 	return result.Set, result.Bundles[0].Ref
 }
 
 func (s site) push(a *artifact.Artifact) oci.DigestRef {
 	for _, blob := range a.Blobs {
-		must(0, s.PushBlob(context.Background(), blob))
+		must.Do(s.PushBlob(context.Background(), blob))
 	}
-	must(0, s.PushManifest(context.Background(), a.Manifest, ""))
+	must.Do(s.PushManifest(context.Background(), a.Manifest, ""))
 	return s.Name().At(a.Digest())
 }
 
 func (s site) sign(signer *signing.Signer, d digest.Digest, scope string) {
-	subject := must(s.Manifest(context.Background(), d)).Descriptor
-	must(signer.Sign(context.Background(), s.Repository, signing.Request{Subject: subject, Scope: scope}))
+	subject := must.Get(s.Manifest(context.Background(), d)).Descriptor
+	must.Get(signer.Sign(context.Background(), s.Repository, signing.Request{Subject: subject, Scope: scope}))
 }
 
 func (s site) signatures(d digest.Digest, places ...signature.Place) []signature.Stored {
-	return must(signature.List(context.Background(), s, d, places...))
+	return must.Get(signature.List(context.Background(), s, d, places...))
 }
 
 func (s site) attach(d digest.Digest, signatures []signature.Stored) {
-	must(0, signature.Attach(context.Background(), s, d, signatures))
+	must.Do(signature.Attach(context.Background(), s, d, signatures))
 }
 
 func pullOnce(ref oci.DigestRef, verifier *trust.Verifier) (*pull.Pulled, error) {
-	return must(pull.New(pull.Options{})).Pull(context.Background(), ref, verifier, trust.Namespace(tenant))
+	return must.Get(pull.New(pull.Options{})).Pull(context.Background(), ref, verifier, trust.Namespace(tenant))
 }
 
 // wantError checks that err is of that kind and no other, and holds each of the texts.

@@ -14,6 +14,7 @@ import (
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/signature"
 	"github.com/fleet/fleet/internal/oci/trust"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
 )
 
@@ -83,7 +84,7 @@ func TestTheFallbackTagMayHoldTheArtifactItself(t *testing.T) {
 	s := newSite(t, registryserver.Options{})
 	set, member := s.publish(nil, "", "a")
 	for _, ref := range []oci.DigestRef{set, member} {
-		must(0, s.PushManifest(t.Context(), must(s.Manifest(t.Context(), ref.Digest)), "sha256-"+ref.Digest.Encoded()))
+		must.Do(s.PushManifest(t.Context(), must.Get(s.Manifest(t.Context(), ref.Digest)), "sha256-"+ref.Digest.Encoded()))
 		if found := s.signatures(ref.Digest); len(found) != 0 {
 			t.Errorf("found %+v", found)
 		}
@@ -99,9 +100,9 @@ func TestAFloodOfSignaturesIsRefusedUnread(t *testing.T) {
 	s := inMemory(t)
 	_, ref := s.publish(ci().Signer, "", "a")
 	manifest := ocispec.Manifest{Versioned: specs.Versioned{SchemaVersion: 2}}
-	must(0, json.Unmarshal(must(s.Tagged(t.Context(), signature.SignatureTag.Tag(ref.Digest))).Data, &manifest))
+	must.Do(json.Unmarshal(must.Get(s.Tagged(t.Context(), signature.SignatureTag.Tag(ref.Digest))).Data, &manifest))
 	manifest.Layers = slices.Repeat(manifest.Layers, 1001)
-	must(0, s.PushManifest(t.Context(), must(oci.NewManifest(manifest.MediaType, manifest)), signature.SignatureTag.Tag(ref.Digest)))
+	must.Do(s.PushManifest(t.Context(), must.Get(oci.NewManifest(manifest.MediaType, manifest)), signature.SignatureTag.Tag(ref.Digest)))
 	before := len(s.server.Requests())
 	_, err := pullOnce(ref, ci().Verifier())
 	wantError(t, err, oci.ErrInvalid, "past the limit of 1000")
@@ -117,7 +118,7 @@ func TestProvenanceReadsBackAsWritten(t *testing.T) {
 	}
 	want.Inputs = []signature.Input{{URI: "oci://r.example.com/a", Pin: "sha256:abcd"}, {URI: "https://git.example.com/base", Pin: commit}}
 	var statement struct{ Predicate json.RawMessage }
-	must(0, json.Unmarshal(must(want.Payload(oci.DigestRef{Digest: "sha256:00"})), &statement))
+	must.Do(json.Unmarshal(must.Get(want.Payload(oci.DigestRef{Digest: "sha256:00"})), &statement))
 	got := signature.Claim{Type: signature.TypeProvenance, Predicate: statement.Predicate}.Provenance()
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

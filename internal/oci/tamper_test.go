@@ -18,6 +18,7 @@ import (
 	"github.com/fleet/fleet/internal/oci/artifact"
 	"github.com/fleet/fleet/internal/oci/signature"
 	"github.com/fleet/fleet/internal/oci/trust"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 // hostile is a registry that can be made to serve other bytes under a digest.
@@ -33,7 +34,7 @@ type alteration struct {
 }
 
 func newHostile(t testing.TB) *hostile {
-	h := &hostile{good: must(artifact.Pack(content("good")))}
+	h := &hostile{good: must.Get(artifact.Pack(content("good")))}
 	h.site = newSite(t, intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		alter := h.alter.Load()
 		if alter == nil || r.Method != http.MethodGet || !strings.HasSuffix(r.URL.Path, alter.digest.String()) ||
@@ -74,9 +75,9 @@ func (h *hostile) signed(a *artifact.Artifact) oci.DigestRef {
 // repacked returns the good artifact with a manifest that was edited, and the blobs that the edit added.
 func (h *hostile) repacked(edit func(*ocispec.Manifest), added ...oci.Blob) *artifact.Artifact {
 	var manifest ocispec.Manifest
-	must(0, json.Unmarshal(h.good.Manifest.Data, &manifest))
+	must.Do(json.Unmarshal(h.good.Manifest.Data, &manifest))
 	edit(&manifest)
-	return &artifact.Artifact{Manifest: must(oci.NewManifest(manifest.MediaType, manifest)), Blobs: append(added, h.good.Blobs...)}
+	return &artifact.Artifact{Manifest: must.Get(oci.NewManifest(manifest.MediaType, manifest)), Blobs: append(added, h.good.Blobs...)}
 }
 
 func (h *hostile) withLayer(i int, layer oci.Blob) *artifact.Artifact {
@@ -95,13 +96,13 @@ func (h *hostile) forged(t *testing.T, scope string, edit func(*signature.Signed
 // restored stores signatures anew, as those of ref.
 func (h *hostile) restored(ref oci.DigestRef, signatures []signature.Stored, edit func(*signature.Signed)) (out []signature.Stored) {
 	for _, stored := range signatures {
-		signed := must(stored.Decode())
+		signed := must.Get(stored.Decode())
 		edit(&signed)
 		if stored.Place == signature.Referrer {
 			signed.Bundle.GetDsseEnvelope().Payload = signed.Payload
-			out = append(out, must(signed.AsReferrer(ocispec.Descriptor{MediaType: ocispec.MediaTypeImageManifest, Digest: ref.Digest, Size: 1})))
+			out = append(out, must.Get(signed.AsReferrer(ocispec.Descriptor{MediaType: ocispec.MediaTypeImageManifest, Digest: ref.Digest, Size: 1})))
 		} else {
-			out = append(out, must(signed.InTag()))
+			out = append(out, must.Get(signed.InTag()))
 		}
 	}
 	return out
@@ -154,7 +155,7 @@ func TestEachAlteredPartIsRefusedByName(t *testing.T) {
 		},
 		"signature moved from another digest": {
 			arrange: func(_ *testing.T, h *hostile) oci.DigestRef {
-				good, evil := h.signed(h.good), h.push(must(artifact.Pack(content("evil"))))
+				good, evil := h.signed(h.good), h.push(must.Get(artifact.Pack(content("evil"))))
 				h.attach(evil.Digest, h.restored(evil, h.signatures(good.Digest), func(*signature.Signed) {}))
 				return evil
 			},
@@ -165,7 +166,7 @@ func TestEachAlteredPartIsRefusedByName(t *testing.T) {
 				_, ref := h.publish(stranger().Signer, tenant, "good")
 				return ref
 			},
-			kind: oci.ErrUntrusted, want: []string{"signed by key " + oci.Short(must(trust.Fingerprint(stranger().Public))) + ", which is not trusted"},
+			kind: oci.ErrUntrusted, want: []string{"signed by key " + oci.Short(must.Get(trust.Fingerprint(stranger().Public))) + ", which is not trusted"},
 		},
 		"another tenant's scope": {
 			arrange: func(_ *testing.T, h *hostile) oci.DigestRef {
@@ -193,7 +194,7 @@ func TestEachAlteredPartIsRefusedByName(t *testing.T) {
 				_, ref := elsewhere.publish(ci().Signer, "", "good")
 				h.push(h.good)
 				for _, stored := range elsewhere.signatures(ref.Digest) {
-					if must(must(stored.Decode()).Claim()).Type == signature.TypeProvenance {
+					if must.Get(must.Get(stored.Decode()).Claim()).Type == signature.TypeProvenance {
 						h.attach(ref.Digest, []signature.Stored{stored})
 					}
 				}
@@ -213,7 +214,7 @@ func TestEachAlteredPartIsRefusedByName(t *testing.T) {
 		},
 		"files that the config does not name, signed": {
 			arrange: func(_ *testing.T, h *hostile) oci.DigestRef {
-				return h.signed(h.withLayer(0, must(artifact.Pack(content("evil"))).Blobs[1]))
+				return h.signed(h.withLayer(0, must.Get(artifact.Pack(content("evil"))).Blobs[1]))
 			},
 			kind: oci.ErrInvalid, want: []string{"not the one that its config names"},
 		},
@@ -283,7 +284,7 @@ func FuzzSignature(f *testing.F) {
 	s := inMemory(f)
 	_, ref := s.publish(ci().Signer, tenant, "a")
 	for _, stored := range s.signatures(ref.Digest) {
-		f.Add(must(json.Marshal(stored.Layer)), stored.Data, stored.Place == signature.Referrer)
+		f.Add(must.Get(json.Marshal(stored.Layer)), stored.Data, stored.Place == signature.Referrer)
 	}
 	f.Fuzz(func(t *testing.T, layer, data []byte, isReferrer bool) {
 		stored := signature.Stored{Place: signature.SignatureTag, Data: data}

@@ -15,6 +15,7 @@ import (
 	"github.com/fleet/fleet/internal/oci/signature"
 	"github.com/fleet/fleet/internal/oci/signing"
 	"github.com/fleet/fleet/internal/oci/trust"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 // signedBy returns an artifact's digest, and the signatures of each key for every namespace.
@@ -34,7 +35,7 @@ func TestTrustRules(t *testing.T) {
 	ref, by := signedBy(t, ci(), manager(), stranger())
 	byCI, byManager, byStranger := by[0], by[1], by[2]
 	justCI, pair := []trust.Signer{ci().as("ci")}, []trust.Signer{ci().as("ci"), manager().as("manager")}
-	fingerprint := must(trust.Fingerprint(ci().Public)).String()
+	fingerprint := must.Get(trust.Fingerprint(ci().Public)).String()
 	for name, test := range map[string]struct {
 		rules      []trust.Rule
 		signatures []signature.Stored
@@ -135,7 +136,7 @@ func TestAStatementOfNoTypeClaimsNothing(t *testing.T) {
 	t.Parallel()
 	s := inMemory(t)
 	_, ref := s.publish(ci().Signer, "", "a")
-	signed := must(s.signatures(ref.Digest, signature.AttestationTag)[0].Decode())
+	signed := must.Get(s.signatures(ref.Digest, signature.AttestationTag)[0].Decode())
 	signed.Payload = []byte(strings.ReplaceAll(string(signed.Payload), signature.TypeProvenance, ""))
 	if claim, err := signed.Claim(); err == nil {
 		t.Errorf("it claims %+v", claim)
@@ -153,7 +154,7 @@ func TestThresholdCountsDistinctSignersInAnyOrderAndForm(t *testing.T) {
 			who := random.IntN(len(by))
 			stored := by[who][random.IntN(len(by[who]))]
 			signatures = append(signatures, stored)
-			if must(must(stored.Decode()).Claim()).Type == signature.TypeSignature {
+			if must.Get(must.Get(stored.Decode()).Claim()).Type == signature.TypeSignature {
 				distinct[who] = true
 			}
 		}
@@ -215,10 +216,10 @@ func asSavedOnWindows(text []byte) (saved []byte) {
 
 func TestKeysAndRulesWorkAsPeopleSaveThem(t *testing.T) {
 	t.Parallel()
-	ref, by := signedBy(t, key{Signer: must(signing.LoadKey(asSavedOnWindows(ci().Private), []byte(password)))})
+	ref, by := signedBy(t, key{Signer: must.Get(signing.LoadKey(asSavedOnWindows(ci().Private), []byte(password)))})
 	for _, policy := range []trust.Policy{
-		must(trust.PolicyFromKeys(asSavedOnWindows(slices.Concat(manager().Public, ci().Public, ci().Public)))),
-		must(trust.ParsePolicy(asSavedOnWindows(fmt.Appendf(nil, "---\nrules:\n- signers:\n  - key: %q\n---\n", ci().Public)))),
+		must.Get(trust.PolicyFromKeys(asSavedOnWindows(slices.Concat(manager().Public, ci().Public, ci().Public)))),
+		must.Get(trust.ParsePolicy(asSavedOnWindows(fmt.Appendf(nil, "---\nrules:\n- signers:\n  - key: %q\n---\n", ci().Public)))),
 	} {
 		if _, err := rules(policy.Rules...).Verify(ref.Digest, by[0], trust.Namespace(tenant)); err != nil {
 			t.Error(err)
@@ -247,6 +248,6 @@ func BenchmarkVerify(b *testing.B) {
 	_, ref := s.publish(ci().Signer, tenant, "a")
 	signatures := s.signatures(ref.Digest, signature.SignatureTag)
 	for b.Loop() {
-		must(ci().Verifier().Verify(ref.Digest, signatures, trust.Namespace(tenant)))
+		must.Get(ci().Verifier().Verify(ref.Digest, signatures, trust.Namespace(tenant)))
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/bundle/lint"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func TestDependencyCycles(t *testing.T) {
@@ -69,12 +70,8 @@ func TestReports(t *testing.T) {
 		{Severity: bundle.SeverityError, Reason: "Path", Message: "no path"},
 	}})
 	var text, github strings.Builder
-	if err := report.WriteText(&text, "apps"); err != nil {
-		t.Fatal(err)
-	}
-	if err := report.WriteGitHub(&github); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, report.WriteText(&text, "apps"))
+	must.OK(t, report.WriteGitHub(&github))
 	const want = `2 errors and 2 warnings in 0 bundles
 error: no path
 a,b/fleet.yaml:3: error: 100% wrong ::error::\u001b[31m

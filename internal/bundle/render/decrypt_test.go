@@ -10,23 +10,20 @@ import (
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/bundle/render"
 	"github.com/fleet/fleet/internal/bundle/sops"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func sopsFixture(t *testing.T, name string) string {
 	t.Helper()
 	data, err := os.ReadFile("../sops/testdata/" + name)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return string(data)
 }
 
 func withKey(t *testing.T, request render.Request, key string) render.Request {
 	t.Helper()
 	keys, err := sops.ParseKeys([]byte(sopsFixture(t, key+".agekey")))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	request.Decrypt = func(file *sops.File) (*sops.Plain, error) { return file.Decrypt(keys) }
 	return request
 }
@@ -49,13 +46,9 @@ func TestEncryptedValuesKeepTheirOrderAndTypesAndAreNoTemplates(t *testing.T) {
 	equal(t, "the values", field(t, mustRender(t, request).Objects, "out", "data", "all"), want)
 
 	spec, err := request.Bundle.InlineSpec()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	inline, _, err := bundle.FromSpec(t.Context(), &spec, bundle.ReadOptions{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	equal(t, "the inline Bundle's", field(t, mustRender(t, withKey(t, requestFor(t, inline), "dev")).Objects, "out", "data", "all"), want)
 
 	_, err = renderer.Render(t.Context(), withKey(t, chart.request(t, "prod"), "dev"))
@@ -68,9 +61,7 @@ func TestAFactCannotMoveAnEncryptedValue(t *testing.T) {
 	ciphertext := fmt.Sprint(request.Resolved.Values["db"].(map[string]any)["password"])
 	var err error
 	request.Resolved, err = request.Bundle.Resolve(bundle.Selection{Customizations: []string{"fact"}, Facts: v1alpha1.Facts{Name: ciphertext}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	matches(t, field(t, mustRender(t, request).Objects, "out", "data", "tier"), "ENC[")
 }
 
@@ -96,9 +87,7 @@ func TestEncryptedFilesRenderInEveryStyleWithAndWithoutTheKey(t *testing.T) {
 			request := test.files.request(t)
 			equal(t, "the value", field(t, mustRender(t, withKey(t, request, "dev")).Objects, "whole", "data", test.key), test.want)
 			trial, err := renderer.Trial(t.Context(), render.TrialRequest{Bundle: request.Bundle, Name: "app", Path: bundleDir})
-			if err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, err)
 			for _, finding := range trial.Findings {
 				if finding.Severity != bundle.SeverityNote {
 					t.Errorf("the trial finds %v", finding)

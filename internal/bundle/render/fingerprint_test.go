@@ -4,14 +4,13 @@ import (
 	"testing"
 
 	"github.com/fleet/fleet/internal/bundle/render"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func fingerprint(t *testing.T, request render.Request) string {
 	t.Helper()
 	sum, err := renderer.Fingerprint(request)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return sum
 }
 

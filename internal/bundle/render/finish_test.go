@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fleet/fleet/internal/bundle/render"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func definition(scope string) string {
@@ -94,9 +95,7 @@ func TestManifestSurvivesHelmsReader(t *testing.T) {
 		object.File = "a\nb: c"
 		object.Object = map[string]any{"z": map[string]any{"last": text}}
 		manifest, err := render.Manifest([]render.Object{object, object})
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		documents := releaseutil.SplitManifests(string(manifest))
 		equal(t, "documents", len(documents), 2)
 		for _, document := range documents {

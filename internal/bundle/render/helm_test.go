@@ -13,6 +13,7 @@ import (
 
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/bundle/render"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func TestChartSeesReleaseAndValues(t *testing.T) {
@@ -162,9 +163,7 @@ func newBait(t *testing.T) bait {
 	t.Helper()
 	content := `{"const": "` + baitText + `"}`
 	file := filepath.Join(t.TempDir(), "bait.json")
-	if err := os.WriteFile(file, []byte(content), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, os.WriteFile(file, []byte(content), 0o600))
 	var requests atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		requests.Add(1)
@@ -206,9 +205,7 @@ func TestFindingsInARemoteChartPointAtTheBundle(t *testing.T) {
 		options := bundle.ReadOptions{Fetcher: oneChart(chart.archive(t, "web"))}
 		repo := files{"fleet.yaml": "helm: {chart: 'https://charts.example.com/web.tgz'}"}.repository()
 		b, _, err := bundle.Read(t.Context(), repo, bundle.Location{Dir: bundleDir, Name: "app"}, options)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		return requestFor(t, b)
 	}
 	_, err := renderer.Render(t.Context(), request(chartWith(`a: {{ required "give me a" .Values.a }}`)))

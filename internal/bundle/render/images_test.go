@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleet/fleet/internal/bundle/images"
 	"github.com/fleet/fleet/internal/bundle/render"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func TestImagesAreRewrittenToTheSitesCopies(t *testing.T) {
@@ -28,13 +29,9 @@ func TestImagesAreRewrittenToTheSitesCopies(t *testing.T) {
 	rewriting := render.New(render.Options{Timeout: time.Minute, Images: site})
 	defer rewriting.Close()
 	result, err := rewriting.Render(t.Context(), request)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	manifest, err := render.Manifest(append(result.Objects, result.Hooks...))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	var got []string
 	for line := range strings.Lines(string(manifest)) {
 		if key, value, _ := strings.Cut(strings.Trim(line, " -\n"), ": "); key == "image" || key == "value" || key == "reference" {
@@ -65,9 +62,7 @@ func TestARenderThatNeedsAClusterLeavesItsImagesInDoubt(t *testing.T) {
 		"templates/a.yaml": `{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{image: {{ required "no image" .Values.image }}}]}}`,
 		"fleet.yaml":       "helm: {valuesFrom: [{secretKeyRef: {name: a}}]}",
 	}.read(t)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	names, doubts, err := renderer.Images(t.Context(), bundleDir, b)
 	if err != nil || len(names) != 0 || len(doubts) != 1 || !strings.Contains(doubts[0], "no image") {
 		t.Errorf("got the images %q, the doubts %q and the error %v; want one doubt", names, doubts, err)

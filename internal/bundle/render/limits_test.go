@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/bundle/render"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 const endlessLoop = `{{ range until 100000 }}{{ range until 100000 }}{{ range until 100000 }}{{ end }}{{ end }}{{ end }}`
@@ -22,9 +23,7 @@ func TestAnEndlessLoopIsRefusedBeforeItsTimeIsUp(t *testing.T) {
 	defer counted.Close()
 	input := chartWith("a: " + endlessLoop).with(files{"fleet.yaml": "targetCustomizations: [{name: a, clusterName: a}]\nhelm: {valuesFrom: [{secretKeyRef: {name: a}}]}"})
 	trial, err := counted.Trial(t.Context(), render.TrialRequest{Bundle: input.request(t).Bundle, Name: "app", Path: bundleDir})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	findingsAre(t, trial.Findings, "error app/templates/out.yaml:6: the templates' loops are past the limit of 1000000 passes...--render-timeout")
 }
 
@@ -48,9 +47,7 @@ func TestAnEndlessTemplateIsStopped(t *testing.T) {
 	defer hasty.Close()
 	input := chartWith(endless).with(files{"fleet.yaml": "targetCustomizations: [{name: a, clusterName: a}]\nhelm: {valuesFrom: [{secretKeyRef: {name: a}}]}"})
 	trial, err := hasty.Trial(t.Context(), render.TrialRequest{Bundle: input.request(t).Bundle, Name: "app", Path: bundleDir})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	findingsAre(t, trial.Findings, "error app: rendering took longer than the limit of 200ms...--render-timeout")
 }
 

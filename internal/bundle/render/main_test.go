@@ -23,6 +23,7 @@ import (
 
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/bundle/render"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 // renderer is shared, so that every test also runs in a worker that others have used.
@@ -61,18 +62,14 @@ func (f files) read(t testing.TB) (*bundle.Bundle, error) {
 func (f files) request(t testing.TB, customizations ...string) render.Request {
 	t.Helper()
 	b, err := f.read(t)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return requestFor(t, b, customizations...)
 }
 
 func requestFor(t testing.TB, b *bundle.Bundle, customizations ...string) render.Request {
 	t.Helper()
 	resolved, err := b.Resolve(bundle.Selection{Customizations: customizations})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return render.Request{Bundle: b, Name: "app", Path: bundleDir, Resolved: resolved}
 }
 
@@ -84,9 +81,7 @@ func (f files) render(t testing.TB, customizations ...string) *render.Result {
 func mustRender(t testing.TB, request render.Request) *render.Result {
 	t.Helper()
 	result, err := renderer.Render(t.Context(), request)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return result
 }
 
@@ -121,9 +116,7 @@ func asFinding(t *testing.T, err error) bundle.Finding {
 func (f files) write(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
-	if err := os.CopyFS(dir, f.repository()); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, os.CopyFS(dir, f.repository()))
 	return filepath.Join(dir, bundleDir)
 }
 
@@ -138,9 +131,7 @@ func (f files) archive(t testing.TB, dir string) string {
 		_, writeErr := archive.Write([]byte(f[name]))
 		err = errors.Join(err, writeErr)
 	}
-	if err := errors.Join(err, archive.Close(), zipper.Close()); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, errors.Join(err, archive.Close(), zipper.Close()))
 	return packed.String()
 }
 
@@ -183,9 +174,7 @@ func field(t *testing.T, objects []render.Object, name string, keys ...string) s
 		t.Fatalf("no object is named %s among %v", name, namesOf(objects))
 	}
 	value, _, err := unstructured.NestedFieldNoCopy(objects[i].Object, keys...)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return fmt.Sprint(value)
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/bundle/render"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/tools"
 )
 
@@ -103,9 +104,7 @@ func unmarked(t *testing.T, stream string) []string {
 	var documents []string
 	for document := range strings.SplitSeq(strings.ReplaceAll(stream, "\n---\n", "\n\x00"), "\x00") {
 		var object map[string]any
-		if err := yaml.Unmarshal([]byte(document), &object); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, yaml.Unmarshal([]byte(document), &object))
 		metadata, _ := object["metadata"].(map[string]any)
 		for field, mark := range map[string]string{"labels": render.SetHashLabel, "annotations": render.SetIDAnnotation} {
 			entries, _ := metadata[field].(map[string]any)
@@ -126,9 +125,7 @@ func unmarked(t *testing.T, stream string) []string {
 func ours(t *testing.T, result *render.Result) []string {
 	t.Helper()
 	manifest, err := render.Manifest(slices.Concat(result.CRDs, result.Objects, result.Hooks))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return unmarked(t, string(manifest))
 }
 
@@ -179,29 +176,21 @@ func TestFilesAsPeopleSaveThemGiveTheSameObjects(t *testing.T) {
 
 func TestEveryExampleRendersDifferentlyForEachEnvironment(t *testing.T) {
 	root, err := tools.RepositoryRoot()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	repo := os.DirFS(filepath.Join(root, "examples"))
 	locations, findings := bundle.Discover(repo, bundle.Scan{Name: "examples"})
 	findingsAre(t, findings)
 	styles := map[string]render.Style{}
 	for _, location := range locations {
 		b, findings, err := bundle.Read(t.Context(), repo, location, bundle.ReadOptions{})
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		trial, err := renderer.Trial(t.Context(), render.TrialRequest{Bundle: b, Name: location.Name, Path: location.Dir})
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		findingsAre(t, append(findings, trial.Findings...))
 		variants := map[string]bool{}
 		for _, env := range []string{"dev", "test", "prod"} {
 			resolved, err := b.Resolve(bundle.Selection{Customizations: []string{env}, Facts: v1alpha1.Facts{Name: "one"}})
-			if err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, err)
 			result := mustRender(t, render.Request{Bundle: b, Name: location.Name, Resolved: resolved})
 			equal(t, "namespace", result.Objects[0].GetNamespace(), "example-"+location.Dir)
 			variants[strings.Join(ours(t, result), "")], styles[location.Dir] = true, result.Style

@@ -5,18 +5,15 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/bundle/render"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func (f files) trial(t *testing.T) *render.TrialResult {
 	t.Helper()
 	b, err := f.read(t)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	result, err := renderer.Trial(t.Context(), render.TrialRequest{Bundle: b, Name: "app", Path: bundleDir})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return result
 }
 

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 const top = "../../.."
@@ -21,17 +22,13 @@ const top = "../../.."
 func readFile(t *testing.T, name string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(name)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return data
 }
 
 func TestTheSchemaIsCurrent(t *testing.T) {
 	generated, err := generate(top)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	if !bytes.Equal(generated, readFile(t, top+"/docs/fleet.schema.json")) {
 		t.Error("docs/fleet.schema.json is stale; run make generate")
 	}
@@ -39,9 +36,7 @@ func TestTheSchemaIsCurrent(t *testing.T) {
 
 func TestTheSchemaJudgesFiles(t *testing.T) {
 	compiled, err := jsonschema.NewCompiler().Compile(top + "/docs/fleet.schema.json")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	valid := map[string]bool{
 		"helm:\nx-anchors: {a: b}\nrolloutStrategy: {maxUnavailable: 10%}": true,
 		"defaultNamspace: a": false, "helm: {timeoutSeconds: soon}": false, "targetCustomizationMode: All": false,
@@ -59,9 +54,7 @@ func TestTheSchemaJudgesFiles(t *testing.T) {
 	}
 	for options, want := range valid {
 		var value any
-		if err := yaml.Unmarshal([]byte(options), &value); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, yaml.Unmarshal([]byte(options), &value))
 		if err := compiled.Validate(value); (err == nil) != want {
 			t.Errorf("%s\ngot %v, want valid to be %t", options, err, want)
 		}
@@ -75,9 +68,7 @@ func TestEveryFieldIsDescribed(t *testing.T) {
 		rows = append(rows, strings.Split(row[1], "`")...)
 	}
 	g := &generator{comments: map[string]string{}}
-	if err := g.readAllComments(top); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, g.readAllComments(top))
 	seen := map[string]bool{}
 	var check func(parent string, object reflect.Type)
 	check = func(parent string, object reflect.Type) {

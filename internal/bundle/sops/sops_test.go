@@ -11,24 +11,21 @@ import (
 
 	"github.com/fleet/fleet/internal/bundle/sops"
 	"github.com/fleet/fleet/internal/bundle/yamldoc"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 // The files in testdata/encrypted were made by the stock sops: see testdata/encrypt.sh.
 func fixture(t *testing.T, name string) string {
 	t.Helper()
 	data, err := os.ReadFile("testdata/" + name)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return string(data)
 }
 
 func decrypt(t *testing.T, name, content, key string) (string, error) {
 	t.Helper()
 	keys, err := sops.ParseKeys([]byte(fixture(t, key+".agekey")))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	file, err := sops.Parse(name, []byte(content), 0)
 	if err != nil {
 		return "", err
@@ -46,9 +43,7 @@ func decrypt(t *testing.T, name, content, key string) (string, error) {
 func valuesOf(t *testing.T, content string) (values []any) {
 	t.Helper()
 	documents, err := yamldoc.Parse([]byte(content), 0)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	for _, document := range documents {
 		values = append(values, document.Value)
 	}

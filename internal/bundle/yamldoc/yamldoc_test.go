@@ -13,20 +13,17 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fleet/fleet/internal/bundle/yamldoc"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func valuesOf(t *testing.T, input string) string {
 	t.Helper()
 	documents, err := yamldoc.Parse([]byte(input), 0)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	var parts []string
 	for _, document := range documents {
 		encoded, err := json.Marshal(document.Value)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		parts = append(parts, string(encoded))
 	}
 	return strings.Join(parts, " ")
@@ -81,9 +78,7 @@ func TestScalarsHaveTheTypesOfKubernetes(t *testing.T) {
 		for _, form := range []string{"k: %s", "k: !!str %s", "k: [%s]"} {
 			input := fmt.Sprintf(form, scalar)
 			want, err := yaml.YAMLToJSON([]byte(input))
-			if err != nil {
-				t.Fatal(err)
-			}
+			must.OK(t, err)
 			if got := valuesOf(t, input); got != string(want) {
 				t.Errorf("%s: got %s, want %s", input, got, want)
 			}
@@ -106,9 +101,7 @@ func TestPositions(t *testing.T) {
 		"{\n\"helm\": {\n\"Files\": [\n\"a\",\n1.10]},\n\"name\": \"x\",\n\"name\": \"y\"}",
 	} {
 		document, err := yamldoc.ParseOne([]byte(input), 0)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		files := document.Position.Key("helm", "files")
 		got := []any{files.Line(), files.Item(1).Line(), files.Item(1).Text(), files.Item(9).Line(), document.Position.Key("helm", "absent").Line(), document.Duplicates}
 		want := []any{3, 5, "1.10", 3, 2, []yamldoc.Duplicate{{Key: "name", Line: 7, FirstLine: 6}}}

@@ -21,6 +21,7 @@ import (
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/trust"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 var update = flag.Bool("update", false, "write testdata/format1 again; only for a new format")
@@ -48,15 +49,8 @@ func stored(a *Artifact) blobs {
 	return all
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func read(source Source, d digest.Digest, limits bundle.Limits) (*bundle.Bundle, error) {
-	reader, err := Open(context.Background(), source, must(trust.Insecure().Verify(d, nil, trust.AnyNamespace())), limits)
+	reader, err := Open(context.Background(), source, must.Get(trust.Insecure().Verify(d, nil, trust.AnyNamespace())), limits)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +60,7 @@ func read(source Source, d digest.Digest, limits bundle.Limits) (*bundle.Bundle,
 // sample has every part of the format: values, a customization, a lock, a chart, and names that need PAX headers.
 func sample() *bundle.Bundle {
 	chart := bundle.NewChart([]byte("stands for a chart's archive, which is stored as it is"))
-	config := must(bundle.ParseConfig([]byte(`{
+	config := must.Get(bundle.ParseConfig([]byte(`{
 		"defaultNamespace": "shop",
 		"helm": {"values": {"account": 12345678901234567890123, "ratio": 0.5, "text": "<é>\n", "off": null}},
 		"targetCustomizations": [{"name": "prod", "clusterSelector": {"matchLabels": {"env": "prod"}}}],
@@ -109,11 +103,11 @@ func TestGoldenDigests(t *testing.T) {
 		"sample": {sample(), "sha256:f4e5d7db7f7781af9cf513c860e4c798409a60a65add7c775517442d59cfed46", "sha256:a76a29145bb3b1e3524fc62f0dab8025592b81a89defdf18e7dfdcc928cb65ef"},
 		"large":  {large(), "sha256:c97846868a844c260aba67a069cd6bd1f3ac44963bafb0b3d557980054fa0325", "sha256:ad19e36b9af5806da0c892517cfeb20b6aaa063cc65a302bed75785e97856ad6"},
 	} {
-		packed := must(Pack(test.bundle))
+		packed := must.Get(Pack(test.bundle))
 		if packed.ContentID() != test.contentID || packed.Digest() != test.digest {
 			t.Errorf("%s: content ID %s, digest %s; want %s, %s", name, packed.ContentID(), packed.Digest(), test.contentID, test.digest)
 		}
-		if id := must(ContentID(test.bundle)); id != packed.ContentID() {
+		if id := must.Get(ContentID(test.bundle)); id != packed.ContentID() {
 			t.Errorf("%s: ContentID gives %s, and Pack %s", name, id, packed.ContentID())
 		}
 	}
@@ -123,31 +117,31 @@ func TestGoldenDigests(t *testing.T) {
 func TestStoredFormat1IsRead(t *testing.T) {
 	const dir = "testdata/format1"
 	if *update {
-		packed := must(Pack(sample()))
-		set := must(PackSet([]Entry{{Path: "shop", Digest: packed.Digest(), Size: packed.Manifest.Descriptor.Size}}))
-		must(0, os.MkdirAll(dir, 0o755))
+		packed := must.Get(Pack(sample()))
+		set := must.Get(PackSet([]Entry{{Path: "shop", Digest: packed.Digest(), Size: packed.Manifest.Descriptor.Size}}))
+		must.Do(os.MkdirAll(dir, 0o755))
 		for name, blob := range map[string]oci.Blob{
 			"set.json": set, "manifest.json": packed.Manifest,
 			"config.json": packed.Blobs[0], "files.tar.gz": packed.Blobs[1], "chart": packed.Blobs[2],
 		} {
-			must(0, os.WriteFile(filepath.Join(dir, name), blob.Data, 0o644))
+			must.Do(os.WriteFile(filepath.Join(dir, name), blob.Data, 0o644))
 		}
 	}
 	source := blobs{}
-	for _, entry := range must(os.ReadDir(dir)) {
-		data := must(os.ReadFile(filepath.Join(dir, entry.Name())))
+	for _, entry := range must.Get(os.ReadDir(dir)) {
+		data := must.Get(os.ReadFile(filepath.Join(dir, entry.Name())))
 		source[digest.FromBytes(data)] = data
 	}
-	index := must(os.ReadFile(dir + "/set.json"))
-	set := must(ParseManifest(oci.NewBlob("", index)))
+	index := must.Get(os.ReadFile(dir + "/set.json"))
+	set := must.Get(ParseManifest(oci.NewBlob("", index)))
 	if !set.IsSet() || len(set.Entries) != 1 || set.Entries[0].Path != "shop" {
 		t.Fatalf("set = %+v", set)
 	}
-	if again := must(PackSet(set.Entries)); string(again.Data) != string(index) {
+	if again := must.Get(PackSet(set.Entries)); string(again.Data) != string(index) {
 		t.Errorf("the set is now packed as %s", again.Data)
 	}
-	got := must(read(source, set.Entries[0].Digest, bundle.Limits{}))
-	if diff := cmp.Diff(must(Pack(sample())).Blobs[0], must(Pack(got)).Blobs[0]); diff != "" {
+	got := must.Get(read(source, set.Entries[0].Digest, bundle.Limits{}))
+	if diff := cmp.Diff(must.Get(Pack(sample())).Blobs[0], must.Get(Pack(got)).Blobs[0]); diff != "" {
 		t.Error(diff)
 	}
 	if diff := cmp.Diff(AllFiles(sample()), AllFiles(got), cmpopts.EquateEmpty()); diff != "" {
@@ -168,12 +162,12 @@ func TestRandomBundlesSurvivePacking(t *testing.T) {
 			files[name] = []byte(strings.Repeat(parts[random.IntN(len(parts))], random.IntN(600)))
 		}
 		b := &bundle.Bundle{Files: bundle.NewFiles(files)}
-		packed := must(Pack(b))
-		got := must(read(stored(packed), packed.Digest(), bundle.Limits{}))
+		packed := must.Get(Pack(b))
+		got := must.Get(read(stored(packed), packed.Digest(), bundle.Limits{}))
 		if diff := cmp.Diff(fmt.Sprintf("%q", b.Files), fmt.Sprintf("%q", got.Files)); diff != "" {
 			t.Fatal(diff)
 		}
-		if again := must(Pack(got)); again.Digest() != packed.Digest() {
+		if again := must.Get(Pack(got)); again.Digest() != packed.Digest() {
 			t.Fatalf("packed again, %v has another digest", files)
 		}
 	}
@@ -191,7 +185,7 @@ func TestCanonicalJSON(t *testing.T) {
 		`[-0, -0.0, 1.0, 1e2, 1e-7]`:                          `[0,0,1,100,1e-7]`,
 		`"\u003c\u0026\u2028\u007f"`:                          "\"<&\u2028\u007f\"",
 	} {
-		if got := must(canonicalize([]byte(input))); string(got) != want {
+		if got := must.Get(canonicalize([]byte(input))); string(got) != want {
 			t.Errorf("%s gives %s, want %s", input, got, want)
 		}
 	}
@@ -199,16 +193,16 @@ func TestCanonicalJSON(t *testing.T) {
 
 func TestSets(t *testing.T) {
 	a, b := Entry{"a", digest.FromString("1"), 1}, Entry{"b", digest.FromString("1"), 1}
-	if one, other := must(PackSet([]Entry{a, b})), must(PackSet([]Entry{b, a})); !cmp.Equal(one, other) {
+	if one, other := must.Get(PackSet([]Entry{a, b})), must.Get(PackSet([]Entry{b, a})); !cmp.Equal(one, other) {
 		t.Error("the order of the entries changes the set")
 	}
-	if empty := must(PackSet(nil)); !strings.Contains(string(empty.Data), `"manifests":[]`) {
+	if empty := must.Get(PackSet(nil)); !strings.Contains(string(empty.Data), `"manifests":[]`) {
 		t.Errorf("an empty set is %s", empty.Data)
 	}
 	if _, err := PackSet([]Entry{a, b, a}); err == nil || !strings.Contains(err.Error(), `two bundles at the path "a"`) {
 		t.Errorf("a repeated path: %v", err)
 	}
-	set := must(PackSet([]Entry{a}))
+	set := must.Get(PackSet([]Entry{a}))
 	_, err := read(blobs{set.Descriptor.Digest: set.Data}, set.Descriptor.Digest, bundle.Limits{})
 	if !errors.Is(err, oci.ErrInvalid) || !strings.Contains(err.Error(), "a set of bundles") {
 		t.Errorf("a set read as a bundle: %v", err)
@@ -216,14 +210,14 @@ func TestSets(t *testing.T) {
 }
 
 func TestNothingIsReadWithoutProof(t *testing.T) {
-	if _, err := Open(t.Context(), blobs{"": must(Pack(sample())).Manifest.Data}, trust.Verified{}, bundle.Limits{}); !errors.Is(err, oci.ErrUntrusted) {
+	if _, err := Open(t.Context(), blobs{"": must.Get(Pack(sample())).Manifest.Data}, trust.Verified{}, bundle.Limits{}); !errors.Is(err, oci.ErrUntrusted) {
 		t.Errorf("err = %v", err)
 	}
 }
 
 func TestLimitsAreNamed(t *testing.T) {
 	zeros := &bundle.Bundle{Files: bundle.Files{{Path: "a", Data: make([]byte, 1<<20)}, {Path: "b"}}}
-	packed := must(Pack(zeros))
+	packed := must.Get(Pack(zeros))
 	for flag, limits := range map[string]bundle.Limits{"--max-bundle-bytes": {MaxBytes: 1<<20 - 1}, "--max-bundle-files": {MaxFiles: 1}} {
 		if _, err := read(stored(packed), packed.Digest(), limits); !errors.Is(err, oci.ErrInvalid) || !strings.Contains(err.Error(), flag) {
 			t.Errorf("%s: %v", flag, err)
@@ -236,9 +230,9 @@ func TestLimitsAreNamed(t *testing.T) {
 	// The source has no layers, so only a refusal before the download passes.
 	for _, size := range []int64{1 << 30, 1<<63 - 1} {
 		var manifest ocispec.Manifest
-		must(0, json.Unmarshal(must(Pack(sample())).Manifest.Data, &manifest))
+		must.Do(json.Unmarshal(must.Get(Pack(sample())).Manifest.Data, &manifest))
 		manifest.Layers[0].Size, manifest.Layers[1].Size = size, size
-		data := must(json.Marshal(manifest))
+		data := must.Get(json.Marshal(manifest))
 		if _, err := read(blobs{digest.FromBytes(data): data}, digest.FromBytes(data), bundle.Limits{}); !errors.Is(err, bundle.ErrLimit) {
 			t.Errorf("layers of %d bytes: %v", size, err)
 		}
@@ -256,13 +250,13 @@ func TestCompareNamesWhatDiffers(t *testing.T) {
 		{Field: "defaultNamespace", Change: OnlyInPublished},
 		{Field: "targetCustomizations[0].name", Change: Differs},
 	}
-	if diff := cmp.Diff(want, must(Compare(sample(), rebuilt))); diff != "" {
+	if diff := cmp.Diff(want, must.Get(Compare(sample(), rebuilt))); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func FuzzRead(f *testing.F) {
-	packed := must(Pack(sample()))
+	packed := must.Get(Pack(sample()))
 	f.Add(packed.Manifest.Data, packed.Blobs[0].Data, packed.Blobs[1].Data)
 	f.Fuzz(func(t *testing.T, manifest, config, files []byte) {
 		source := stored(packed)
@@ -281,14 +275,14 @@ func BenchmarkPack(b *testing.B) {
 	content := large()
 	b.SetBytes(6_000_000)
 	for b.Loop() {
-		must(Pack(content))
+		must.Get(Pack(content))
 	}
 }
 
 func BenchmarkRead(b *testing.B) {
-	packed := must(Pack(large()))
+	packed := must.Get(Pack(large()))
 	b.SetBytes(6_000_000)
 	for b.Loop() {
-		must(read(stored(packed), packed.Digest(), bundle.Limits{}))
+		must.Get(read(stored(packed), packed.Digest(), bundle.Limits{}))
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 type task struct{ Do string }
@@ -59,9 +61,7 @@ var generous = Limits{Processor: time.Minute, Elapsed: 2 * time.Minute, Memory: 
 func mustRun(t *testing.T, pool *Pool[task, answer], do string) *answer {
 	t.Helper()
 	result, err := pool.Run(t.Context(), &task{Do: do}, echo)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	return result
 }
 
@@ -148,9 +148,7 @@ func TestABusyWorkerEndsWithItsParent(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), os.Args[0], flag)
 	stdin, stdinErr := cmd.StdinPipe()
 	stdout, stdoutErr := cmd.StdoutPipe()
-	if err := errors.Join(stdinErr, stdoutErr, cmd.Start()); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, errors.Join(stdinErr, stdoutErr, cmd.Start()))
 	orders, reports := gob.NewEncoder(stdin), gob.NewDecoder(stdout)
 	err := errors.Join(
 		reports.Decode(&report[answer]{}),
