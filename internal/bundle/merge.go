@@ -3,6 +3,7 @@ package bundle
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -19,13 +20,7 @@ func (c *Config) baseOptions() v1alpha1.Options {
 // customize merges a copy of over into options, which come from baseOptions. Values are left to the caller.
 func (c *Config) customize(options, over *v1alpha1.Options) {
 	over = over.DeepCopy()
-	replace(&options.DefaultNamespace, over.DefaultNamespace)
-	replace(&options.Namespace, over.Namespace)
-	replace(&options.ServiceAccount, over.ServiceAccount)
-	replace(&options.CreateNamespace, over.CreateNamespace)
-	replace(&options.DeleteNamespace, over.DeleteNamespace)
-	replace(&options.KeepResources, over.KeepResources)
-	replace(&options.DeleteCRDResources, over.DeleteCRDResources)
+	replaceTextsAndFlags(options, over)
 	replace(&options.CorrectDrift, over.CorrectDrift)
 	replace(&options.ForceSyncGeneration, max(over.ForceSyncGeneration, 0))
 	options.NamespaceLabels = mergeKeys(options.NamespaceLabels, over.NamespaceLabels)
@@ -48,8 +43,8 @@ func (c *Config) customize(options, over *v1alpha1.Options) {
 		options.YAML.Overlays = append(options.YAML.Overlays, over.YAML.Overlays...)
 	}
 	if over.Helm != nil {
-		c.customizeChart(options.Helm, over.Helm)
 		customizeHelm(options.Helm, over.Helm)
+		c.customizeChart(options.Helm, over.Helm)
 	}
 }
 
@@ -71,16 +66,7 @@ func namesChart(helm *v1alpha1.HelmOptions) bool {
 }
 
 func customizeHelm(helm, over *v1alpha1.HelmOptions) {
-	replace(&helm.ReleaseName, over.ReleaseName)
-	replace(&helm.DisableDependencyUpdate, over.DisableDependencyUpdate)
-	replace(&helm.DisablePreProcess, over.DisablePreProcess)
-	replace(&helm.WaitForJobs, over.WaitForJobs)
-	replace(&helm.Atomic, over.Atomic)
-	replace(&helm.Force, over.Force)
-	replace(&helm.TakeOwnership, over.TakeOwnership)
-	replace(&helm.DisableDNS, over.DisableDNS)
-	replace(&helm.DisableCRDUpgrade, over.DisableCRDUpgrade)
-	replace(&helm.SkipSchemaValidation, over.SkipSchemaValidation)
+	replaceTextsAndFlags(helm, over)
 	replace(&helm.MaxHistory, max(over.MaxHistory, 0))
 	helm.TimeoutSeconds = max(cmp.Or(over.TimeoutSeconds, helm.TimeoutSeconds), 0)
 	helm.TemplateValues = mergeKeys(helm.TemplateValues, over.TemplateValues)
@@ -92,6 +78,15 @@ func customizeHelm(helm, over *v1alpha1.HelmOptions) {
 
 // replace sets a field to over, unless over is unset.
 func replace[T comparable](field *T, over T) { *field = cmp.Or(over, *field) }
+
+// replaceTextsAndFlags is replace for each field of a struct that is a string or a *bool.
+func replaceTextsAndFlags[T any](fields, over *T) {
+	for field, value := range reflect.ValueOf(over).Elem().Fields() {
+		if (field.Type.Kind() == reflect.String || field.Type == reflect.TypeFor[*bool]()) && !value.IsZero() {
+			reflect.ValueOf(fields).Elem().FieldByIndex(field.Index).Set(value)
+		}
+	}
+}
 
 func mergeKeys(base, over map[string]string) map[string]string {
 	if base == nil {
