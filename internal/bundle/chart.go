@@ -77,7 +77,7 @@ func chartAt(files Files, at string, limits Limits) (Files, error) {
 		}
 		chart = NewFiles(contents)
 	}
-	if _, ok := chart.Get(chartFile); !ok {
+	if _, ok := chart.Get(ChartFile); !ok {
 		return nil, nil
 	}
 	return slices.DeleteFunc(chart, func(file File) bool { return isHidden(file.Path) }), nil
@@ -178,7 +178,7 @@ func (r *reader) packLocalChart(ctx context.Context, written string, at field) (
 		return nil, pathFault(at.place(), what, err)
 	}
 	if found.mode.IsDir() {
-		if _, err := found.step(chartFile); err != nil || r.ignoredBy(path.Join(found.at, chartFile)) != nil {
+		if _, err := found.step(ChartFile); err != nil || r.ignoredBy(path.Join(found.at, ChartFile)) != nil {
 			if written != "." {
 				r.findings.add(at.warn(ReasonMissingFile, "%q holds no Chart.yaml, so the bundle's files are deployed as plain manifests; name the chart's directory", written))
 			}

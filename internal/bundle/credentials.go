@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/bundle/yamldoc"
 )
 
@@ -37,11 +38,10 @@ func credentialFault(at place, field, url string) Finding {
 
 // urlFields returns the fields that hold URLs in a file of this name.
 func urlFields(name string) []pathField {
-	switch name {
-	case chartFile, "Chart.lock", "requirements.yaml", "requirements.lock":
+	if IsChartMetadata(name) {
 		return []pathField{{keys: "dependencies.repository"}, {keys: "home"}, {keys: "icon"}, {keys: "sources"}}
 	}
-	if isKustomizationFile(name) {
+	if IsKustomizationFile(name) {
 		return append(kustomizationPaths(), pathField{keys: "helmCharts.repo"})
 	}
 	return nil
@@ -69,5 +69,28 @@ func (r *reader) refuseCredentialsIn(name string, data []byte) {
 			}
 			return ref.text
 		})
+	}
+}
+
+var (
+	webUser     = regexp.MustCompile(`(?i)^((?:git::)?(?:https?|oci)://)[^/?#]*@`)
+	password    = regexp.MustCompile(`^([^/]*://[^/:@]*):[^/?#]*@`)
+	secretQuery = regexp.MustCompile(`(?i)([?&](?:sshkey|[a-z_-]*(?:token|password|signature)|sig)=)[^&]*`)
+)
+
+// redact returns a URL without its credentials.
+func redact(url string) string {
+	url = password.ReplaceAllString(webUser.ReplaceAllString(url, "$1"), "$1@")
+	return secretQuery.ReplaceAllString(url, "${1}REDACTED")
+}
+
+// redactChart keeps credentials out of the stored config. The chart is packed by then.
+func redactChart(helm *v1alpha1.HelmOptions) {
+	if helm == nil {
+		return
+	}
+	helm.Chart = redact(helm.Chart)
+	if helm.Repo != nil {
+		helm.Repo = new(redact(*helm.Repo))
 	}
 }

@@ -27,7 +27,7 @@ type dependency struct {
 // packDependencies adds what a chart needs and its charts/ lacks, and does the same for its subcharts. open holds the
 // directories of the charts that led here.
 func (r *reader) packDependencies(ctx context.Context, chart packedChart, open []string) error {
-	wanted, err := r.readDependencies(chart, chartFile, "requirements.yaml")
+	wanted, err := r.readDependencies(chart, ChartFile, "requirements.yaml")
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (r *reader) subcharts(ctx context.Context, chart packedChart, needNames boo
 		if err != nil {
 			return nil, AsFinding(err, dir.place(0).file)
 		}
-		metadata, _ := files.Get(chartFile)
+		metadata, _ := files.Get(ChartFile)
 		if document, err := yamldoc.ParseOne(metadata, r.limits.MaxDepth); err == nil {
 			name := document.Position.Key("name").Text()
 			versions[name] = append(versions[name], document.Position.Key("version").Text())
@@ -179,7 +179,7 @@ func (r *reader) packLocalDependency(ctx context.Context, chart packedChart, wri
 	}
 	dir, err := chart.dir.step(target)
 	if err == nil {
-		_, err = dir.step(chartFile)
+		_, err = dir.step(ChartFile)
 	}
 	if err != nil {
 		return pathFault(written, "the Chart.yaml of "+what, err)

@@ -108,7 +108,7 @@ func (d *discovery) pattern(written string) {
 	for _, match := range matches {
 		if match.mode.IsDir() {
 			bundles += d.search(match)
-		} else if isKustomizationFile(path.Base(match.at)) {
+		} else if IsKustomizationFile(path.Base(match.at)) {
 			d.add(path.Dir(match.at))
 			bundles++
 		}
@@ -239,7 +239,7 @@ func (d *discovery) walk(dir node, rules ignoreRules) walkResult {
 		at := path.Join(dir.at, name)
 		// NAME/* is how a parent in Rancher Fleet leaves out the files of nested bundles, so it hides none of them.
 		switch rule := rules.match(at, child.mode.IsDir()); {
-		case !child.mode.IsDir() && isFleetFile(name):
+		case !child.mode.IsDir() && IsFleetFile(name):
 			isBundle = true
 		case rule != nil && !rule.anyDepth:
 			d.noteIgnored(dir, child, rule)
@@ -249,7 +249,7 @@ func (d *discovery) walk(dir node, rules ignoreRules) walkResult {
 			result.bundles += below.bundles
 			result.hasManifests = result.hasManifests || below.hasManifests && rule == nil && !isHidden(name)
 		case rule == nil && !isHidden(name):
-			result.hasManifests = result.hasManifests || isYAML(name) || isKustomizationFile(name) || linksToDir(dir, child)
+			result.hasManifests = result.hasManifests || isYAML(name) || IsKustomizationFile(name) || linksToDir(dir, child)
 		}
 	}
 	switch {
@@ -310,16 +310,5 @@ func (d *discovery) named(sourceName string) []Location {
 		return len(paths) > 1
 	})
 }
-
-func fleetFiles() []string { return []string{"fleet.yaml", "fleet.yml"} }
-
-func isFleetFile(name string) bool { return slices.Contains(fleetFiles(), name) }
-
-func isYAML(name string) bool {
-	extension := strings.ToLower(path.Ext(name))
-	return extension == ".yaml" || extension == ".yml"
-}
-
-func isManifest(name string) bool { return isYAML(name) || strings.EqualFold(path.Ext(name), ".json") }
 
 func hasHiddenName(dir string) bool { return dir != "." && isHidden(path.Base(dir)) }

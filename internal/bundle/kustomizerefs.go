@@ -115,9 +115,3 @@ func (r reference) isInline(maxDepth int) bool {
 	_, isMap := documents[0].Value.(map[string]any)
 	return isMap
 }
-
-func kustomizationFiles() []string {
-	return []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
-}
-
-func isKustomizationFile(name string) bool { return slices.Contains(kustomizationFiles(), name) }

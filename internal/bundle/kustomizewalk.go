@@ -17,9 +17,6 @@ import (
 	"github.com/fleet/fleet/internal/bundle/yamldoc"
 )
 
-// chartOutputFile is where rendering puts a chart's output for the kustomization. It need not exist.
-const chartOutputFile = "fleet-manifests.yaml"
-
 // kustomizeStore is what differs between walking a repository to pack it, and walking a bundle to render it.
 type kustomizeStore interface {
 	// follow returns what a local path, written in dir, names.
@@ -180,7 +177,7 @@ func (w *kustomizeWalk) follow(ctx context.Context, in scope, ref reference) (st
 		if target, local, err = w.store.fetch(ctx, in.dir, ref); err != nil {
 			return "", err
 		}
-	case errors.Is(err, fs.ErrNotExist) && len(w.open) == 1 && path.Clean(ref.text) == chartOutputFile:
+	case errors.Is(err, fs.ErrNotExist) && len(w.open) == 1 && path.Clean(ref.text) == ChartOutputFile:
 		return local, nil
 	case err != nil:
 		return "", pathFault(ref.written, what, err)

@@ -60,9 +60,9 @@ func chooseOptionsFile(dir node, given string) (string, findings, error) {
 	for _, child := range children {
 		switch name := path.Base(child.path); {
 		case child.mode.IsDir():
-		case isFleetFile(name) && chosen == "":
+		case IsFleetFile(name) && chosen == "":
 			chosen = name
-		case isFleetFile(name):
+		case IsFleetFile(name):
 			found.add(place{file: child.path}.warnf(ReasonIgnoredField, "the file is ignored, since %s is beside it; remove one of them", chosen))
 		case slices.ContainsFunc(fleetFiles(), func(want string) bool { return strings.EqualFold(name, want) }):
 			found.add(place{file: child.path}.warnf(ReasonIgnoredField, "the file is not read as options; rename it to fleet.yaml, in lower case"))

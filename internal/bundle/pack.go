@@ -167,7 +167,7 @@ func (w *dirWalk) file(file node) error {
 	}
 	if isLFSPointer(data) {
 		severity := SeverityNote
-		if isManifest(file.at) {
+		if IsManifest(file.at) {
 			severity = SeverityError
 		}
 		w.findings.add(file.place(0).finding(severity, ReasonLFSPointer, "the file %w, or list it in .fleetignore", errLFSPointer))

@@ -183,7 +183,7 @@ func (r *reader) packInputs(ctx context.Context) {
 	r.packKustomizations(ctx, variants)
 	// After any other failure it is not known which files are used.
 	if !slices.ContainsFunc(r.findings[before:], func(f Finding) bool { return f.Severity == SeverityError && !errors.Is(f, ErrOffline) }) {
-		r.checkStyles(variants)
+		r.checkUnused(variants)
 	}
 	for _, l := range r.layers {
 		redactChart(l.Helm)

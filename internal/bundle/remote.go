@@ -93,29 +93,6 @@ func fetchFault(at place, what string, err error) Finding {
 	return at.errorf(reason, "fetch %s: %w", what, err)
 }
 
-var (
-	webUser     = regexp.MustCompile(`(?i)^((?:git::)?(?:https?|oci)://)[^/?#]*@`)
-	password    = regexp.MustCompile(`^([^/]*://[^/:@]*):[^/?#]*@`)
-	secretQuery = regexp.MustCompile(`(?i)([?&](?:sshkey|[a-z_-]*(?:token|password|signature)|sig)=)[^&]*`)
-)
-
-// redact returns a URL without its credentials.
-func redact(url string) string {
-	url = password.ReplaceAllString(webUser.ReplaceAllString(url, "$1"), "$1@")
-	return secretQuery.ReplaceAllString(url, "${1}REDACTED")
-}
-
-// redactChart keeps credentials out of the stored config. The chart is packed by then.
-func redactChart(helm *v1alpha1.HelmOptions) {
-	if helm == nil {
-		return
-	}
-	helm.Chart = redact(helm.Chart)
-	if helm.Repo != nil {
-		helm.Repo = new(redact(*helm.Repo))
-	}
-}
-
 // chartName is a chart as fleet.yaml names it.
 type chartName struct {
 	repo, chart, version string

@@ -130,15 +130,13 @@ func unpackChart(archive []byte, limits Limits) (Files, error) {
 	return files.Under(dir), nil
 }
 
-const chartFile = "Chart.yaml"
-
 // chartDirIn finds the directory with a Chart.yaml: the top, or else the first that is one level below.
 func chartDirIn(files Files) (string, bool) {
-	if _, ok := files.Get(chartFile); ok {
+	if _, ok := files.Get(ChartFile); ok {
 		return ".", true
 	}
 	for _, file := range files {
-		if dir, name, _ := strings.Cut(file.Path, "/"); name == chartFile {
+		if dir, name, _ := strings.Cut(file.Path, "/"); name == ChartFile {
 			return dir, true
 		}
 	}

@@ -75,7 +75,7 @@ func (r *reader) readValuesFile(v variant, at field, name string) (string, []yam
 	if fleetSkips {
 		r.findings.add(at.note(ReasonDiffersFromFleet, "is applied, though Rancher Fleet ignores it when helm.chart is not set; set helm.chart to \".\" if it is meant"))
 	}
-	if _, besideChart := r.pack.files[path.Join(path.Dir(file.at), chartFile)]; !besideChart || path.Base(file.at) != "values.yaml" {
+	if _, besideChart := r.pack.files[path.Join(path.Dir(file.at), ChartFile)]; !besideChart || path.Base(file.at) != "values.yaml" {
 		delete(r.pack.files, file.at)
 	}
 	documents, err := valueDocuments(data, r.limits)

@@ -4,12 +4,9 @@ package apply
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"path"
 	"slices"
 	"strings"
@@ -130,19 +127,13 @@ func (p *Plan) add(outcome build.Outcome, compress bool) error {
 	}
 	for i, resource := range spec.Resources {
 		if compress && resource.Encoding == "" {
-			spec.Resources[i] = compressed(resource)
+			if spec.Resources[i], err = bundle.EncodeResource(bundle.File{Path: resource.Name, Data: []byte(resource.Content)}, true); err != nil {
+				return err
+			}
 		}
 	}
 	p.members = append(p.members, hub.Inline(outcome.Location, &outcome.Bundle.Config, spec))
 	return nil
-}
-
-func compressed(resource v1alpha1.Resource) v1alpha1.Resource {
-	var zipped bytes.Buffer
-	writer := gzip.NewWriter(&zipped)
-	_, _ = io.WriteString(writer, resource.Content) // A buffer takes all.
-	_ = writer.Close()
-	return v1alpha1.Resource{Name: resource.Name, Content: base64.StdEncoding.EncodeToString(zipped.Bytes()), Encoding: "base64+gz"}
 }
 
 // YAML returns the Bundles as a stream of documents, in the order of their names.

@@ -17,7 +17,6 @@ import (
 
 // The parts of a chart.
 const (
-	chartFile    = "Chart.yaml"
 	valuesFile   = "values.yaml"
 	schemaFile   = "values.schema.json"
 	templatesDir = "templates/"
@@ -42,7 +41,7 @@ const (
 
 func roleOf(name string) role {
 	switch {
-	case slices.Contains([]string{chartFile, "Chart.lock", "requirements.yaml", "requirements.lock"}, name):
+	case bundle.IsChartMetadata(name):
 		return roleMetadata
 	case name == valuesFile:
 		return roleValues
@@ -103,7 +102,7 @@ func (r *rendering) loadChart(dir string, files bundle.Files, sources map[*chart
 	}
 	loaded, err := loader.LoadFiles(own)
 	if err != nil {
-		return nil, place{File: path.Join(dir, chartFile)}.errorf(ReasonInvalidChart, "%v; correct the file", err)
+		return nil, place{File: path.Join(dir, bundle.ChartFile)}.errorf(ReasonInvalidChart, "%v; correct the file", err)
 	}
 	loaded.Values = values
 	for _, file := range slices.Concat(loaded.Templates, loaded.Files, loaded.Raw) {
@@ -140,7 +139,7 @@ func (r *rendering) loadSubcharts(parent *chart.Chart, dir string, files bundle.
 func (r *rendering) unpackSubchart(archive []byte) (bundle.Files, error) {
 	files, err := bundle.UnpackTarGz(bytes.NewReader(archive), r.Limits)
 	for _, file := range files {
-		if dir, name, _ := strings.Cut(file.Path, "/"); name == chartFile {
+		if dir, name, _ := strings.Cut(file.Path, "/"); name == bundle.ChartFile {
 			return files.Under(dir), nil
 		}
 	}
@@ -166,7 +165,7 @@ func (r *rendering) readValues(file string, data []byte) (map[string]any, error)
 
 // checkInstallable refuses what helm install refuses before it renders.
 func (r *rendering) checkInstallable(c loadedChart) error {
-	at := place{File: path.Join(c.path, chartFile)}
+	at := place{File: path.Join(c.path, bundle.ChartFile)}
 	if c.Metadata.Type == "library" {
 		return at.errorf(ReasonInvalidChart, "a library chart cannot be installed; name the chart that uses it")
 	}

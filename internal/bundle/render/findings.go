@@ -65,7 +65,7 @@ var (
 // present makes a finding fit to show: one bounded line, with no secret, about a file that the repository has.
 func (j *job) present(finding bundle.Finding, private secrets) bundle.Finding {
 	if parts := inRemoteChart.FindStringSubmatch(finding.File); parts != nil {
-		inner := place{File: cmp.Or(parts[1], chartFile), Line: finding.Line}
+		inner := place{File: cmp.Or(parts[1], bundle.ChartFile), Line: finding.Line}
 		finding.File, finding.Line, finding.Message = j.Dir, 0, fmt.Sprintf("the remote chart's %s: %s", inner, finding.Message)
 		if finding.Severity == bundle.SeverityWarning {
 			// Nobody here can correct it.

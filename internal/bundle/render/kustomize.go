@@ -17,9 +17,6 @@ import (
 	"github.com/fleet/fleet/internal/bundle/yamldoc"
 )
 
-// chartOutputFile is where a kustomization finds the chart's objects.
-const chartOutputFile = "fleet-manifests.yaml"
-
 // kustomize builds the kustomization, with the chart's objects as its first resources.
 func (r *rendering) kustomize(chartObjects []Object) ([]Object, error) {
 	files, customSchema, err := r.kustomizeFiles()
@@ -107,7 +104,7 @@ func keyLike(content map[string]any, key string) string {
 
 func (r *rendering) addChartOutput(files map[string][]byte, objects []Object) error {
 	var err error
-	if files[path.Join(path.Dir(r.Kustomization.File), chartOutputFile)], err = Manifest(objects); err != nil {
+	if files[path.Join(path.Dir(r.Kustomization.File), bundle.ChartOutputFile)], err = Manifest(objects); err != nil {
 		return err
 	}
 	document, err := yamldoc.ParseOne(files[r.Kustomization.File], r.Limits.MaxDepth)
@@ -123,10 +120,10 @@ func (r *rendering) addChartOutput(files map[string][]byte, objects []Object) er
 	bases, _ := content[keyLike(content, "bases")].([]any)
 	listed := slices.ContainsFunc(slices.Concat(resources, bases), func(entry any) bool {
 		name, _ := entry.(string)
-		return path.Clean(name) == chartOutputFile
+		return path.Clean(name) == bundle.ChartOutputFile
 	})
 	if !listed {
-		content[key] = append([]any{chartOutputFile}, resources...)
+		content[key] = append([]any{bundle.ChartOutputFile}, resources...)
 	}
 	files[r.Kustomization.File], err = json.Marshal(content)
 	return err

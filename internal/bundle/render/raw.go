@@ -7,19 +7,16 @@ import (
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chart"
-	"sigs.k8s.io/kustomize/api/konfig"
 
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/bundle/yamldoc"
 )
 
-const overlaysDir = "overlays"
-
 // selectManifests picks the files that the raw style reads.
 func selectManifests(own bundle.Files, overlayNames []string) (bundle.Files, []overlay) {
-	foreign := map[string]bool{overlaysDir: true}
+	foreign := map[string]bool{bundle.OverlaysDir: true}
 	for _, file := range own {
-		if dir, name := path.Split(file.Path); dir != "" && (isFleetFile(name) || name == chartFile) {
+		if dir, name := path.Split(file.Path); dir != "" && (bundle.IsFleetFile(name) || name == bundle.ChartFile) {
 			foreign[path.Clean(dir)] = true
 		}
 	}
@@ -30,30 +27,22 @@ func selectManifests(own bundle.Files, overlayNames []string) (bundle.Files, []o
 					return true
 				}
 			}
-			return !isManifest(file.Path) && !isTemplateHelper(file.Path) || isFleetFile(file.Path)
+			return !bundle.IsManifest(file.Path) && !isTemplateHelper(file.Path) || bundle.IsFleetFile(file.Path)
 		})
 	}
 	overlays := make([]overlay, len(overlayNames))
 	for i, name := range overlayNames {
-		dir := path.Join(overlaysDir, name)
+		dir := path.Join(bundle.OverlaysDir, name)
 		overlays[i] = overlay{Dir: dir, Files: deployed(own.Under(dir))}
 	}
 	return deployed(own), overlays
-}
-
-func isFleetFile(name string) bool { return name == "fleet.yaml" || name == "fleet.yml" }
-
-func isManifest(name string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
 }
 
 func isTemplateHelper(name string) bool {
 	return strings.HasPrefix(name, templatesDir) && (strings.HasPrefix(path.Base(name), "_") || name == notesFile)
 }
 
-func isKustomization(name string) bool {
-	return slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name))
-}
+func isKustomization(name string) bool { return bundle.IsKustomizationFile(path.Base(name)) }
 
 // manifest is a raw file as the overlays left it.
 type manifest struct {

@@ -154,7 +154,7 @@ func (r *rewriter) node(node *yaml.Node, place string) (*yaml.Node, error) {
 }
 
 func (r *rewriter) leaf(node *yaml.Node, place string) (*yaml.Node, error) {
-	if !IsValue(node.Value) {
+	if !isValue(node.Value) {
 		var value any
 		if node.Kind == yaml.AliasNode || node.Decode(&value) != nil {
 			return nil, errors.New("sops writes no alias or tag, so the file was changed without it; restore the file, or edit it with sops")

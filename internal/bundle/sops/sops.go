@@ -121,6 +121,6 @@ func (f *File) HidesIdentity() bool {
 	return slices.ContainsFunc(f.documents, func(object *yaml.Node) bool {
 		metadata := entry(object, "metadata")
 		identity := []*yaml.Node{entry(object, "apiVersion"), entry(object, "kind"), entry(metadata, "name"), entry(metadata, "namespace")}
-		return slices.ContainsFunc(identity, func(node *yaml.Node) bool { return node != nil && IsValue(node.Value) })
+		return slices.ContainsFunc(identity, func(node *yaml.Node) bool { return node != nil && isValue(node.Value) })
 	})
 }

@@ -25,11 +25,11 @@ var (
 	placeholderPattern = regexp.MustCompile(placeholderPrefix + `[0-9a-f]{10}`)
 )
 
-// IsValue tells whether text is an encrypted value.
-func IsValue(text string) bool { return strings.HasPrefix(text, valuePrefix) }
+// isValue tells whether text is an encrypted value.
+func isValue(text string) bool { return strings.HasPrefix(text, valuePrefix) }
 
 // IsComment tells whether text is an encrypted comment, which SOPS makes an item of the list that it stood in.
-func IsComment(text string) bool { return IsValue(text) && strings.HasSuffix(text, "type:comment]") }
+func IsComment(text string) bool { return isValue(text) && strings.HasSuffix(text, "type:comment]") }
 
 // HasPlaceholder tells whether text holds what stands for an encrypted string where there is no key.
 func HasPlaceholder(text string) bool { return placeholderPattern.MatchString(text) }

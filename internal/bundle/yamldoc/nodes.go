@@ -1,6 +1,7 @@
 package yamldoc
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -14,10 +15,7 @@ func Nodes(data []byte, maxDepth int) ([]*yaml.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	next := yamlNodes(text)
-	if isJSON(text) {
-		next = jsonNodes(text, cmp.Or(maxDepth, DefaultMaxDepth))
-	}
+	next := nodesOf(text, cmp.Or(maxDepth, DefaultMaxDepth))
 	var nodes []*yaml.Node
 	for {
 		node, err := next()
@@ -28,5 +26,29 @@ func Nodes(data []byte, maxDepth int) ([]*yaml.Node, error) {
 			return nil, err
 		}
 		nodes = append(nodes, node)
+	}
+}
+
+// nodesOf returns a function that reads the next document of a text, or io.EOF.
+func nodesOf(text []byte, maxDepth int) func() (*yaml.Node, error) {
+	if isJSON(text) {
+		return jsonNodes(text, maxDepth)
+	}
+	return yamlNodes(text)
+}
+
+func yamlNodes(text []byte) func() (*yaml.Node, error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	return func() (*yaml.Node, error) {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return nil, err
+		} else if err != nil {
+			return nil, syntaxError(err, text)
+		}
+		if len(document.Content) == 0 {
+			return &yaml.Node{Kind: yaml.ScalarNode}, nil
+		}
+		return document.Content[0], nil
 	}
 }

@@ -10,8 +10,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
 )
 
 // DefaultMaxDepth is how deep maps and lists may nest unless the caller says otherwise.
@@ -148,10 +146,7 @@ func ParseOne(data []byte, maxDepth int) (Document, error) {
 }
 
 func (b *builder) stream(text []byte) ([]Document, error) {
-	next := yamlNodes(text)
-	if isJSON(text) {
-		next = jsonNodes(text, b.maxDepth)
-	}
+	next := nodesOf(text, b.maxDepth)
 	var documents []Document
 	for {
 		node, err := next()
@@ -169,21 +164,5 @@ func (b *builder) stream(text []byte) ([]Document, error) {
 		if value != nil {
 			documents = append(documents, Document{Value: value, Position: position, Duplicates: b.duplicates})
 		}
-	}
-}
-
-func yamlNodes(text []byte) func() (*yaml.Node, error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	return func() (*yaml.Node, error) {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return nil, err
-		} else if err != nil {
-			return nil, syntaxError(err, text)
-		}
-		if len(document.Content) == 0 {
-			return &yaml.Node{Kind: yaml.ScalarNode}, nil
-		}
-		return document.Content[0], nil
 	}
 }

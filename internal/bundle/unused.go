@@ -9,10 +9,8 @@ import (
 	"github.com/fleet/fleet/internal/bundle/yamldoc"
 )
 
-const overlaysDir = "overlays"
-
-// checkStyles warns of options and files that no cluster's render would use.
-func (r *reader) checkStyles(variants []variant) {
+// checkUnused warns of options and files that no cluster's render would use.
+func (r *reader) checkUnused(variants []variant) {
 	for _, v := range variants {
 		r.checkOverlays(v)
 	}
@@ -28,12 +26,12 @@ func (r *reader) checkUnusedFiles(variants []variant) {
 	allRaw := !slices.ContainsFunc(variants, func(v variant) bool { return !v.isRaw() })
 	allCharts := !slices.ContainsFunc(variants, func(v variant) bool { return !v.hasChart })
 	// A nested bundle may name a chart that lies beside it.
-	hasNested := slices.ContainsFunc(r.own, func(f File) bool { return isFleetFile(path.Base(f.Path)) })
+	hasNested := slices.ContainsFunc(r.own, func(f File) bool { return IsFleetFile(path.Base(f.Path)) })
 	readsFiles := r.used[r.dir.at] && slices.ContainsFunc(r.own.Under("templates"), func(f File) bool { return bytes.Contains(f.Data, []byte(".Files")) })
 	for _, file := range r.own {
-		isChart := path.Base(file.Path) == chartFile
+		isChart := path.Base(file.Path) == ChartFile
 		switch {
-		case !isChart && (!allCharts || !isManifest(file.Path)), r.isClaimed(file.Path):
+		case !isChart && (!allCharts || !IsManifest(file.Path)), r.isClaimed(file.Path):
 		case isChart && allRaw && !hasNested:
 			r.findings.add(r.ownPlace(file.Path, 0).warnf(ReasonNotDeployed, "this chart is not deployed; set helm.chart to %q, or list its directory in .fleetignore", path.Dir(file.Path)))
 		case isChart:
@@ -60,8 +58,8 @@ func (r *reader) checkOverlays(v variant) {
 		return
 	}
 	for i, name := range v.YAML.Overlays {
-		if dir := path.Join(overlaysDir, name); !r.own.HasDir(dir) {
-			known := subdirectories(node{source: r.own, entry: entry{path: overlaysDir}})
+		if dir := path.Join(OverlaysDir, name); !r.own.HasDir(dir) {
+			known := subdirectories(node{source: r.own, entry: entry{path: OverlaysDir}})
 			r.findings.add(at.item(i).warn(ReasonMissingFile, "%q is ignored, since %s holds no files; %s", name, dir, didYouMean(name, known, "add them, or remove the overlay")))
 		}
 	}
@@ -77,14 +75,14 @@ func (r *reader) isClaimed(name string) bool {
 		if r.used[path.Join(r.dir.at, dir)] {
 			return true
 		}
-		for _, marker := range slices.Concat(fleetFiles(), kustomizationFiles(), []string{chartFile}) {
+		for _, marker := range slices.Concat(fleetFiles(), kustomizationFiles(), []string{ChartFile}) {
 			if _, ok := r.own.Get(path.Join(dir, marker)); ok && path.Join(dir, marker) != name {
 				return true
 			}
 		}
 	}
 	// A chart at the top may read any file in a directory.
-	return r.used[r.dir.at] && (name == chartFile || strings.Contains(name, "/"))
+	return r.used[r.dir.at] && (name == ChartFile || strings.Contains(name, "/"))
 }
 
 func (r *reader) checkBesideChart(file File) {
