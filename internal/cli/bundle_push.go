@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleet/fleet/internal/builder/publish"
 	"github.com/fleet/fleet/internal/oci"
+	"github.com/fleet/fleet/internal/oci/artifact"
 	"github.com/fleet/fleet/internal/oci/signing"
 	"github.com/fleet/fleet/internal/text"
 )
@@ -92,7 +93,7 @@ func parseDestination(argument string) (oci.Repository, []string, error) {
 	case ref.Tag == "":
 		return ref.Repository, nil, nil
 	}
-	return ref.Repository, []string{ref.Tag}, publish.CheckTag(ref.Tag)
+	return ref.Repository, []string{ref.Tag}, artifact.CheckTag(ref.Tag)
 }
 
 // chooseSigner returns nil only if --unsigned asks for that.

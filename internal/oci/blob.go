@@ -44,6 +44,9 @@ func NewManifest[T ocispec.Manifest | ocispec.Index](mediaType string, manifest 
 // starts the tags of its signatures.
 func DigestTag(d digest.Digest) string { return strings.Replace(d.String(), ":", "-", 1) }
 
+// IsCosignTag tells whether a tag starts as a DigestTag does. Cosign keeps what it attaches under such tags.
+func IsCosignTag(tag string) bool { return strings.HasPrefix(tag, "sha256-") }
+
 // Short returns enough of a digest for a person to recognize it.
 func Short(d digest.Digest) string {
 	const length = len("sha256:") + 12

@@ -7,6 +7,7 @@
 //   - trust: trust rules, and checking signatures against them
 //   - pull: fetching verified content, through mirrors and a disk cache
 //   - mirror: copying to another registry, directly or through an archive
+//   - inspect: showing people what a registry holds
 //   - prune: deleting what is no longer needed
 package oci
 

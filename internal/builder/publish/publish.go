@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/opencontainers/go-digest"
@@ -19,9 +20,13 @@ import (
 	"github.com/fleet/fleet/internal/oci/trust"
 )
 
-// parallel is how many bundles are worked on at once. Each is some thirty requests in a row, most of which wait for
-// the network or the registry's disk.
-const parallel = 16
+const (
+	// parallel is how many bundles are checked or countersigned at once.
+	parallel = 6
+	// parallelUploads is how many are uploaded at once. Each is some thirty requests in a row, and a write spends most
+	// of its time waiting for the registry's storage.
+	parallelUploads = 32
+)
 
 // Publisher publishes as one signer. It is safe for concurrent use.
 type Publisher struct {
@@ -82,7 +87,7 @@ var errLost = oci.Missingf("the registry no longer has the whole of it with our 
 // Publish publishes the bundles, then their set, and then moves the tags, if any are given, to the set.
 func (p *Publisher) Publish(ctx context.Context, source Source, bundles []Bundle, tags ...string) (*Result, error) {
 	for _, tag := range tags {
-		if err := CheckTag(tag); err != nil {
+		if err := artifact.CheckTag(tag); err != nil {
 			return nil, err
 		}
 	}
@@ -114,6 +119,9 @@ func (p *Publisher) publish(ctx context.Context, source Source, bundles []Bundle
 	repository := p.repository(source.Repository).Batch()
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(parallel)
+	if slices.ContainsFunc(bundles, func(b Bundle) bool { return b.Content != nil }) {
+		group.SetLimit(parallelUploads)
+	}
 	var telling sync.Mutex
 	for i, b := range bundles {
 		group.Go(func() (err error) {

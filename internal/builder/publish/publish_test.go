@@ -350,7 +350,7 @@ func TestReservedTagsAreRefusedBeforeAnyRequest(t *testing.T) {
 			t.Errorf("%s: %v", tag, err)
 		}
 	}
-	if err := CheckTag("set-1"); err != nil {
+	if err := artifact.CheckTag("set-1"); err != nil {
 		t.Error(err)
 	}
 }

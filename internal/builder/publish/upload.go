@@ -3,8 +3,6 @@ package publish
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -16,14 +14,6 @@ import (
 	"github.com/fleet/fleet/internal/oci/signing"
 	"github.com/fleet/fleet/internal/oci/trust"
 )
-
-// CheckTag refuses a tag that people may not move, since the format or cosign gives it a meaning.
-func CheckTag(tag string) error {
-	if artifact.IsFixedTag(tag) || strings.HasPrefix(tag, "sha256-") {
-		return fmt.Errorf("the tag %q is of a kind that Fleet and cosign keep for themselves; choose another", tag)
-	}
-	return nil
-}
 
 // upload writes one bundle or set, and remembers whether it had to.
 type upload struct {
@@ -55,9 +45,9 @@ func (u *upload) bundle(ctx context.Context, b Bundle) (Published, error) {
 	}
 	switch {
 	case tagged == nil:
-		err = u.write(ctx, *manifest, tag)
+		err = u.note(true, u.repository.PushManifest(ctx, *manifest, tag))
 	case tagged.Descriptor.Digest != manifest.Descriptor.Digest: // The tag never moves, even off a stranger's manifest.
-		err = u.point(ctx, artifact.BundleTag(manifest.Descriptor.Digest), *manifest)
+		err = u.note(u.repository.EnsureTag(ctx, *manifest, artifact.BundleTag(manifest.Descriptor.Digest)))
 	}
 	return Published{
 		Path: b.Path, Ref: u.source.Repository.At(manifest.Descriptor.Digest), ContentID: contentID,
@@ -85,16 +75,14 @@ func (u *upload) content(ctx context.Context, b *bundle.Bundle) (*oci.Blob, erro
 		return nil, err
 	}
 	for _, blob := range packed.Blobs {
-		uploaded, err := u.repository.EnsureBlob(ctx, blob)
-		if err != nil {
+		if err := u.note(u.repository.EnsureBlob(ctx, blob)); err != nil {
 			return nil, err
 		}
-		u.wrote = u.wrote || uploaded
 	}
 	if u.wrote { // A registry that lacked a part is unlikely to have the manifest.
-		return &packed.Manifest, u.write(ctx, packed.Manifest, "")
+		return &packed.Manifest, u.repository.PushManifest(ctx, packed.Manifest, "")
 	}
-	return &packed.Manifest, u.manifest(ctx, packed.Manifest)
+	return &packed.Manifest, u.note(u.repository.EnsureManifest(ctx, packed.Manifest))
 }
 
 func (u *upload) set(ctx context.Context, entries []artifact.Entry, tags []string) (digest.Digest, error) {
@@ -102,14 +90,14 @@ func (u *upload) set(ctx context.Context, entries []artifact.Entry, tags []strin
 	if err != nil {
 		return "", err
 	}
-	if err := u.manifest(ctx, index); err != nil {
+	if _, err := u.repository.EnsureManifest(ctx, index); err != nil {
 		return "", err
 	}
 	if err := u.sign(ctx, index.Descriptor, "", nil); err != nil {
 		return "", err
 	}
 	for _, tag := range append([]string{artifact.SetTag(index.Descriptor.Digest)}, tags...) {
-		if err := u.point(ctx, tag, index); err != nil {
+		if _, err := u.repository.EnsureTag(ctx, index, tag); err != nil {
 			return "", err
 		}
 	}
@@ -121,31 +109,13 @@ func (u *upload) sign(ctx context.Context, subject ocispec.Descriptor, path stri
 		return nil
 	}
 	request := signing.Request{Subject: subject, Scope: u.source.Scope, Provenance: provenance(u.source, path, lock)}
-	wrote, err := u.publisher.Signer.Sign(ctx, u.repository, request)
+	return u.note(u.publisher.Signer.Sign(ctx, u.repository, request))
+}
+
+// note takes the results of a step that writes only what is missing.
+func (u *upload) note(wrote bool, err error) error {
 	u.wrote = u.wrote || wrote
 	return err
-}
-
-// manifest uploads a manifest by its digest alone, unless the registry has it.
-func (u *upload) manifest(ctx context.Context, manifest oci.Blob) error {
-	if has, err := u.repository.Has(ctx, manifest.Descriptor); has || err != nil {
-		return err
-	}
-	return u.write(ctx, manifest, "")
-}
-
-// point makes a tag name a manifest, unless it does.
-func (u *upload) point(ctx context.Context, tag string, manifest oci.Blob) error {
-	tagged, err := u.tagged(ctx, tag)
-	if err != nil || tagged != nil && tagged.Descriptor.Digest == manifest.Descriptor.Digest {
-		return err
-	}
-	return u.write(ctx, manifest, tag)
-}
-
-func (u *upload) write(ctx context.Context, manifest oci.Blob, tag string) error {
-	u.wrote = true
-	return u.repository.PushManifest(ctx, manifest, tag)
 }
 
 // tagged returns what a tag names, and nil if there is no such tag.

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
@@ -52,6 +53,14 @@ func IsFixedTag(tag string) bool {
 	_, err := oci.ParseDigest("sha256:" + hex)
 	prefix += "-"
 	return err == nil && (prefix == contentTagPrefix || prefix == bundleTagPrefix || prefix == setTagPrefix)
+}
+
+// CheckTag refuses a tag that people may not move, since the format or cosign gives it a meaning.
+func CheckTag(tag string) error {
+	if IsFixedTag(tag) || oci.IsCosignTag(tag) {
+		return fmt.Errorf("the tag %q is of a kind that Fleet and cosign keep for themselves; choose another", tag)
+	}
+	return nil
 }
 
 // Manifest is the top of a bundle or a set. It names content, and holds none.

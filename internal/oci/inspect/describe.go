@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/opencontainers/go-digest"
 	"sigs.k8s.io/yaml"
@@ -103,51 +102,6 @@ type Member struct {
 type File struct {
 	Path string `json:"path"`
 	Size int    `json:"size"`
-}
-
-// Claim is one signature or attestation.
-type Claim struct {
-	// Type is signature, provenance, or another attestation's predicate type.
-	Type string `json:"type"`
-	// Forms are tag, referrer or both.
-	Forms []string `json:"forms"`
-	// Signer is known only once a claim has been verified.
-	Signer     string                `json:"signer,omitempty"`
-	Scope      string                `json:"scope,omitempty"`
-	Provenance *signature.Provenance `json:"provenance,omitempty"`
-}
-
-const (
-	typeSignature  = "signature"
-	typeProvenance = "provenance"
-)
-
-func newClaim(statement trust.Statement, subject digest.Digest) Claim {
-	claim := Claim{
-		Type: statement.Claim.Type, Forms: []string{"tag"}, Signer: statement.Signer,
-		Scope: statement.Claim.Scopes[subject], Provenance: statement.Claim.Provenance(),
-	}
-	if statement.Stored.Place == signature.Referrer {
-		claim.Forms = []string{"referrer"}
-	}
-	switch claim.Type {
-	case signature.TypeSignature:
-		claim.Type = typeSignature
-	case signature.TypeProvenance:
-		claim.Type = typeProvenance
-	}
-	return claim
-}
-
-// addClaim lists a claim, as a second form of one that says the same if there is such.
-func addClaim(claims []Claim, claim Claim) []Claim {
-	for i, other := range claims {
-		if other.says() == claim.says() && other.Signer == claim.Signer && !slices.Contains(other.Forms, claim.Forms[0]) {
-			claims[i].Forms = append(claims[i].Forms, claim.Forms[0])
-			return claims
-		}
-	}
-	return append(claims, claim)
 }
 
 // Describe reads an artifact.

@@ -47,7 +47,7 @@ func List(ctx context.Context, repository *registry.Repository) (*Listing, error
 	if err != nil {
 		return nil, err
 	}
-	tags = slices.DeleteFunc(tags, func(tag string) bool { return strings.HasPrefix(tag, "sha256-") }) // cosign's
+	tags = slices.DeleteFunc(tags, oci.IsCosignTag)
 	slices.Sort(tags)
 	manifests := make([]*artifact.Manifest, len(tags))
 	group, ctx := errgroup.WithContext(ctx)

@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -36,32 +35,3 @@ func (p page) block(lines string) {
 }
 
 func (p page) flush() error { return p.out.Flush() }
-
-// String returns the claim on one line.
-func (c Claim) String() string {
-	line := c.Type
-	if c.Signer != "" {
-		line += " by " + c.Signer
-	}
-	return line + strings.TrimPrefix(c.says(), c.Type) + " (" + strings.Join(c.Forms, ", ") + ")"
-}
-
-func (c Claim) says() string {
-	switch p := c.Provenance; {
-	case c.Type == typeSignature && c.Scope == "":
-		return c.Type + ", for every namespace"
-	case c.Type == typeSignature:
-		return c.Type + ", for the namespace " + c.Scope
-	case p == nil:
-		return c.Type
-	default:
-		line := c.Type + ": from " + cmp.Or(p.Source, "an unnamed source")
-		if p.Commit != "" {
-			line += ", commit " + p.Commit
-		}
-		if p.Path != "" {
-			line += ", path " + p.Path
-		}
-		return line + ", built by Fleet " + p.Builder
-	}
-}

@@ -15,6 +15,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/fleet/fleet/internal/oci"
+	"github.com/fleet/fleet/internal/oci/artifact"
 )
 
 // An archive is an OCI image layout in an uncompressed tar: oci-layout, the blobs, index.json, and last sealName, which
@@ -205,7 +206,7 @@ func (a *archive) readIndex(ctx context.Context, data []byte) (err error) {
 		if err != nil {
 			return err
 		}
-		if entry.Digest == a.top && tag != "" && !isReserved(tag) {
+		if entry.Digest == a.top && tag != "" && artifact.CheckTag(tag) == nil {
 			a.tag = tag
 			if _, err := oci.ParseReference("host/name:" + tag); err != nil || strings.Contains(tag, "@") {
 				return damaged("%.130q is not a tag", tag)

@@ -66,7 +66,7 @@ func (c Copier) gather(ctx context.Context, source signature.Source, d digest.Di
 
 // gatherFrom fills a cargo that has only its sources.
 func (c Copier) gatherFrom(ctx context.Context, load *cargo, d digest.Digest, tag string) (_ *cargo, err error) {
-	if !isReserved(tag) {
+	if artifact.CheckTag(tag) == nil {
 		load.tag = tag
 	}
 	if load.top, err = c.gatherPart(ctx, load, d, ""); err != nil {

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/opencontainers/go-digest"
 
@@ -124,14 +123,7 @@ func (d Destination) check(top digest.Digest) error {
 	if d.Ref.Digest != "" && d.Ref.Digest != top {
 		return fmt.Errorf("the destination names the digest %s, but what would be copied is %s; check which is meant", d.Ref.Digest, top)
 	}
-	if isReserved(d.Ref.Tag) {
-		return fmt.Errorf("the tag %q is of a kind that Fleet and cosign keep for themselves; choose another", d.Ref.Tag)
-	}
-	return nil
-}
-
-func isReserved(tag string) bool {
-	return artifact.IsFixedTag(tag) || strings.HasPrefix(tag, "sha256-")
+	return artifact.CheckTag(d.Ref.Tag)
 }
 
 func (c Copier) progress(format string, args ...any) {

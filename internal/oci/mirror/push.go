@@ -73,13 +73,12 @@ func (p pusher) part(ctx context.Context, part *part) error {
 		}
 		p.written.add(desc.Size)
 	}
-	has, err := p.target.Has(ctx, part.Descriptor)
-	if err == nil && !has {
-		err = p.target.PushManifest(ctx, part.manifest, "")
-		p.written.add(part.Descriptor.Size)
-	}
+	uploaded, err := p.target.EnsureManifest(ctx, part.manifest)
 	if err != nil {
 		return err
+	}
+	if uploaded {
+		p.written.add(part.Descriptor.Size)
 	}
 	_, signed, err := signature.Copy(ctx, part.signatures, p.target, part.Descriptor.Digest)
 	if err != nil {
@@ -104,15 +103,10 @@ func (p pusher) fix(ctx context.Context, part *part) error {
 	return p.point(ctx, tag, part.manifest)
 }
 
-// point makes a tag name a manifest, unless it does.
 func (p pusher) point(ctx context.Context, tag string, manifest oci.Blob) error {
-	tagged, err := p.target.Tagged(ctx, tag)
-	if err != nil && !isNotFound(err) {
-		return err
+	moved, err := p.target.EnsureTag(ctx, manifest, tag)
+	if moved {
+		p.written.add(0)
 	}
-	if tagged.Descriptor.Digest == manifest.Descriptor.Digest {
-		return nil
-	}
-	p.written.add(0)
-	return p.target.PushManifest(ctx, manifest, tag)
+	return err
 }

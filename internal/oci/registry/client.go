@@ -4,10 +4,12 @@ package registry
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +18,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/auth"
 
 	"github.com/fleet/fleet/internal/oci"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/version"
 )
 
@@ -41,6 +44,15 @@ type Options struct {
 	// Timeout is how long a connection may stay silent, and the longest Retry-After that a request waits out. The
 	// default is a minute. A transfer that keeps moving has no deadline but its context's.
 	Timeout time.Duration
+}
+
+// OptionsFor returns the options that a registry's Secret on the hub describes. The credential goes to its host alone.
+func OptionsFor(access protocol.PullAccess) Options {
+	host, _, _ := strings.Cut(access.Reference, "/")
+	return Options{
+		Credentials: StaticCredentials(host, Credential{Username: access.Username, Password: access.Password}),
+		CA:          []byte(access.CA), PlainHTTP: access.PlainHTTP, InsecureSkipTLS: access.InsecureSkipTLS,
+	}
 }
 
 // Client reaches any number of registries. It is safe for concurrent use.
@@ -99,6 +111,20 @@ func (c *Client) WithMaxDocumentBytes(limit int64) *Client {
 	limited := *c
 	limited.maxDocument = limit
 	return &limited
+}
+
+// OrElse returns a client that shares c's connections, and asks others for a host that c has no credential for.
+func (c *Client) OrElse(others Credentials) *Client {
+	wider, login := *c, *c.http
+	login.Cache = auth.NewCache()
+	login.Credential = func(ctx context.Context, host string) (auth.Credential, error) {
+		if found, err := c.http.Credential(ctx, host); err != nil || found != auth.EmptyCredential {
+			return found, err
+		}
+		return others.forORAS(ctx, host)
+	}
+	wider.http = &login
+	return &wider
 }
 
 // Repository returns a handle on a repository, and makes no request.

@@ -58,17 +58,11 @@ func credentialFileError(path, host string, err error) error {
 	var pathErr *fs.PathError
 	var execErr *exec.Error
 	if errors.As(err, &pathErr) || errors.As(err, &execErr) {
-		return &credentialError{fmt.Errorf("get the credential for %s from %s: %w", host, path, err)}
+		return &explainedError{fmt.Errorf("get the credential for %s from %s: %w", host, path, err)}
 	}
-	return &credentialError{fmt.Errorf("%s, or the helper that it names, has no readable credential for %s; "+
+	return &explainedError{fmt.Errorf("%s, or the helper that it names, has no readable credential for %s; "+
 		"log in again with \"docker login %[2]s\"", path, host)}
 }
-
-// credentialError is a failure on our side of a request, whose message needs nothing added.
-type credentialError struct{ error }
-
-// Explained marks an error of a Guard or a Transport as one that holds no credential and says what to do.
-func Explained(err error) error { return &credentialError{err} }
 
 func (c Credentials) forORAS(ctx context.Context, host string) (auth.Credential, error) {
 	if c == nil {

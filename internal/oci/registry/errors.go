@@ -54,6 +54,12 @@ type requestError struct{ cause error }
 
 func (e *requestError) Error() string { return cause(e.cause) }
 
+// explainedError is a failure on our side of a request, whose message needs nothing added.
+type explainedError struct{ error }
+
+// Explained marks an error of a Guard or a Transport as one that holds no credential and says what to do.
+func Explained(err error) error { return &explainedError{err} }
+
 // Cause returns why the request behind an error failed, to be examined and not shown. It is nil if none did.
 func Cause(err error) error {
 	if request, ok := errors.AsType[*requestError](err); ok {
@@ -90,8 +96,8 @@ func cause(err error) string {
 	if response, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
 		return refusal(response)
 	}
-	if credential, ok := errors.AsType[*credentialError](err); ok {
-		return credential.Error()
+	if explained, ok := errors.AsType[*explainedError](err); ok {
+		return explained.Error()
 	}
 	if paused, ok := errors.AsType[*pausedError](err); ok {
 		return paused.Error()

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"slices"
 	"sync"
@@ -67,6 +68,23 @@ func (r *Repository) PushManifest(ctx context.Context, manifest oci.Blob, tag st
 		action, reference = "upload manifest "+oci.Short(manifest.Descriptor.Digest), manifest.Descriptor.Digest.String()
 	}
 	return r.explain(ctx, action, r.unlisting.PushReference(ctx, manifest.Descriptor, bytes.NewReader(manifest.Data), reference))
+}
+
+// EnsureManifest uploads a manifest or index by its digest unless the repository has it, and tells whether it had to.
+func (r *Repository) EnsureManifest(ctx context.Context, manifest oci.Blob) (uploaded bool, err error) {
+	if has, err := r.Has(ctx, manifest.Descriptor); has || err != nil {
+		return false, err
+	}
+	return true, r.PushManifest(ctx, manifest, "")
+}
+
+// EnsureTag points a tag at a manifest or index unless it names that already, and tells whether it had to.
+func (r *Repository) EnsureTag(ctx context.Context, manifest oci.Blob, tag string) (moved bool, err error) {
+	tagged, err := r.Tagged(ctx, tag)
+	if err != nil && !errors.Is(err, oci.ErrNotFound) || tagged.Descriptor.Digest == manifest.Descriptor.Digest {
+		return false, err
+	}
+	return true, r.PushManifest(ctx, manifest, tag)
 }
 
 // PushReferrers uploads image manifests whose subject has the digest. Where the registry has no referrers API, it adds

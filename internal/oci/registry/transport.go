@@ -39,7 +39,7 @@ func newTransport(tlsConfig *tls.Config, timeout time.Duration) http.RoundTrippe
 			return &watchedConn{Conn: conn, timeout: timeout}, nil
 		},
 		TLSClientConfig:     tlsConfig,
-		MaxIdleConnsPerHost: 16,
+		MaxIdleConnsPerHost: 32, // As many as a push uses.
 		IdleConnTimeout:     timeout / 2,
 	}
 }

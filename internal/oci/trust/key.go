@@ -16,7 +16,6 @@ import (
 
 	"github.com/fleet/fleet/internal/bundle/yamldoc"
 	"github.com/fleet/fleet/internal/oci"
-	"github.com/fleet/fleet/internal/oci/signature"
 )
 
 // publicKey is a key that signatures are checked with.
@@ -87,9 +86,9 @@ func parseKey(block *pem.Block) (publicKey, error) {
 	}, nil
 }
 
-func (k publicKey) made(signed signature.Signed) bool {
+func (k publicKey) made(sig, message []byte) bool {
 	return slices.ContainsFunc(k.verifiers, func(verifier sigstore.Verifier) bool {
-		return verifier.VerifySignature(bytes.NewReader(signed.Signature()), bytes.NewReader(signed.Message())) == nil
+		return verifier.VerifySignature(bytes.NewReader(sig), bytes.NewReader(message)) == nil
 	})
 }
 

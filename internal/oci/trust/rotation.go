@@ -1,12 +1,9 @@
 package trust
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
-
-	sigstore "github.com/sigstore/sigstore/pkg/signature"
 )
 
 // Rotation is one key's statement that another takes its place.
@@ -52,7 +49,7 @@ func (p Pins) Follow(rotations []Rotation) (Pins, error) {
 		if rotation.Number <= p.Rotation {
 			continue
 		}
-		signer := slices.IndexFunc(keys, func(key publicKey) bool { return key.signed(rotation) })
+		signer := slices.IndexFunc(keys, func(key publicKey) bool { return key.made(rotation.Signature, rotation.Message()) })
 		if successors, err := parseKeys([]byte(rotation.Key)); signer >= 0 && err == nil {
 			keys, p = slices.Replace(keys, signer, signer+1, successors...), Pins{Rotation: rotation.Number}
 			for _, key := range keys {
@@ -61,29 +58,4 @@ func (p Pins) Follow(rotations []Rotation) (Pins, error) {
 		}
 	}
 	return p, nil
-}
-
-func (k publicKey) signed(rotation Rotation) bool {
-	return slices.ContainsFunc(k.verifiers, func(verifier sigstore.Verifier) bool {
-		return verifier.VerifySignature(bytes.NewReader(rotation.Signature), bytes.NewReader(rotation.Message())) == nil
-	})
-}
-
-// MetBy names a rule that whoever holds the given PEM public keys could meet alone.
-func (v *Verifier) MetBy(pem string) (rule string, met bool) {
-	held, err := parseKeys([]byte(pem))
-	if err != nil {
-		return "", false
-	}
-	for _, r := range v.rules {
-		counts := func(key publicKey) bool {
-			return !slices.Contains(r.deniedKeys, key.fingerprint) &&
-				slices.ContainsFunc(held, func(other publicKey) bool { return other.fingerprint == key.fingerprint })
-		}
-		signers := slices.DeleteFunc(slices.Clone(r.signers), func(s *signer) bool { return !slices.ContainsFunc(s.keys, counts) })
-		if len(signers) >= r.threshold {
-			return r.name, true
-		}
-	}
-	return "", false
 }

@@ -98,7 +98,7 @@ func (s *Statement) findAuthors(signed signature.Signed, signers []*signer) (pro
 	holder := holderOf(signed)
 	for _, candidate := range signers {
 		for _, key := range candidate.keys {
-			if key.made(signed) {
+			if key.made(signed.Signature(), signed.Message()) {
 				s.authors[candidate] = author{id: key.fingerprint.String(), name: cmp.Or(candidate.name, keyName(key.fingerprint))}
 			}
 		}

@@ -54,6 +54,25 @@ func (v *Verifier) Confines(scope Scope) bool {
 	return slices.ContainsFunc(v.rules, func(r *rule) bool { return r.covers(scope) && r.serviceAccount != "" })
 }
 
+// MetBy names a rule that whoever holds the given PEM public keys could meet alone.
+func (v *Verifier) MetBy(pem string) (rule string, met bool) {
+	held, err := parseKeys([]byte(pem))
+	if err != nil {
+		return "", false
+	}
+	for _, r := range v.rules {
+		counts := func(key publicKey) bool {
+			return !slices.Contains(r.deniedKeys, key.fingerprint) &&
+				slices.ContainsFunc(held, func(other publicKey) bool { return other.fingerprint == key.fingerprint })
+		}
+		signers := slices.DeleteFunc(slices.Clone(r.signers), func(s *signer) bool { return !slices.ContainsFunc(s.keys, counts) })
+		if len(signers) >= r.threshold {
+			return r.name, true
+		}
+	}
+	return "", false
+}
+
 // Scope is where an artifact is about to be used.
 type Scope struct {
 	namespace string

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net/http"
 
-	"oras.land/oras-go/v2/registry/remote/auth"
-
 	"github.com/fleet/fleet/internal/oci"
 )
 
@@ -23,20 +21,6 @@ func (c *Client) PlainHTTP(host string) bool {
 func (c *Client) Credential(ctx context.Context, host string) (Credential, error) {
 	found, err := c.http.Credential(ctx, host)
 	return Credential{found.Username, found.Password, found.RefreshToken, found.AccessToken}, err
-}
-
-// OrElse returns a client that shares c's connections, and asks others for a host that c has no credential for.
-func (c *Client) OrElse(others Credentials) *Client {
-	wider, login := *c, *c.http
-	login.Cache = auth.NewCache()
-	login.Credential = func(ctx context.Context, host string) (auth.Credential, error) {
-		if found, err := c.http.Credential(ctx, host); err != nil || found != auth.EmptyCredential {
-			return found, err
-		}
-		return others.forORAS(ctx, host)
-	}
-	wider.http = &login
-	return &wider
 }
 
 // Describe returns the text of another library's error, without the credentials that a blob store's URL carries.
