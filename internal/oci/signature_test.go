@@ -78,6 +78,24 @@ func TestScopesSignedAtOnceAreAllKept(t *testing.T) {
 	}
 }
 
+// Other tools filter the list by these fields, without reading the manifests.
+func TestTheFallbackListSaysWhatTheReferrersAPIWould(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, registryserver.Options{})
+	_, ref := s.publish(ci().Signer, tenant, "a")
+	s.attach(ref.Digest, s.signatures(ref.Digest, signature.Referrer))
+	var index ocispec.Index
+	must.OK(t, json.Unmarshal(must.Get(s.Tagged(t.Context(), oci.DigestTag(ref.Digest))).Data, &index))
+	var got []string
+	for _, entry := range index.Manifests {
+		got = append(got, entry.ArtifactType+" "+entry.Annotations["dev.sigstore.bundle.predicateType"])
+	}
+	want := []string{signature.BundleType + " " + signature.TypeSignature, signature.BundleType + " " + signature.TypeProvenance}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
 // "cosign copy" tags each manifest sha256-HEX, which is also where referrers are listed without the API.
 func TestTheFallbackTagMayHoldTheArtifactItself(t *testing.T) {
 	t.Parallel()
