@@ -200,6 +200,6 @@ func (d *deployment) helmFailure(next step, err error, ranHooks bool) *Error {
 // tooLarge recognises the refusals of a release's Secret: by validation, by the limit on a request, and by etcd.
 func tooLarge(err error) bool {
 	message := err.Error()
-	return strings.HasPrefix(message, "create: failed to create") && (apierrors.IsRequestEntityTooLargeError(err) ||
+	return strings.HasPrefix(message, createFailed) && (apierrors.IsRequestEntityTooLargeError(err) ||
 		strings.Contains(message, "Too long") || strings.Contains(message, "too large"))
 }

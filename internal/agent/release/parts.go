@@ -10,11 +10,9 @@ import (
 
 	helmchart "helm.sh/helm/v3/pkg/chart"
 	helmrelease "helm.sh/helm/v3/pkg/release"
-	"helm.sh/helm/v3/pkg/storage/driver"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 )
 
 const (
@@ -30,10 +28,7 @@ const (
 // partedSecrets is Helm's storage in Secrets, but keeps the bulk of a revision that is too large in further Secrets.
 // These are written after Helm's and deleted before it, so a revision that lacks one has no objects in the cluster.
 // Their requests end with the action, through the client's transport.
-type partedSecrets struct {
-	*driver.Secrets
-	client corev1client.SecretInterface
-}
+type partedSecrets struct{ helmSecrets }
 
 // bulk is the part of a revision that can be large. It never changes.
 type bulk struct {
@@ -102,9 +97,9 @@ func (p partedSecrets) Create(key string, revision *helmrelease.Release) error {
 		return err
 	}
 	if len(parts) == 0 {
-		return p.Secrets.Create(key, revision)
+		return p.helmSecrets.Create(key, revision)
 	}
-	if err := p.Secrets.Create(key, withBulk(revision, bulk{Manifest: fmt.Sprintf(partsManifest, len(parts))})); err != nil {
+	if err := p.helmSecrets.Create(key, withBulk(revision, bulk{Manifest: fmt.Sprintf(partsManifest, len(parts))})); err != nil {
 		return err
 	}
 	head, err := p.client.Get(context.Background(), key, metav1.GetOptions{})
@@ -126,7 +121,7 @@ func (p partedSecrets) Update(key string, revision *helmrelease.Release) error {
 		return err
 	}
 	if len(encoded) > partSize/2 {
-		head, err := p.Secrets.Get(key)
+		head, err := p.helmSecrets.Get(key)
 		if err != nil {
 			return err
 		}
@@ -134,12 +129,12 @@ func (p partedSecrets) Update(key string, revision *helmrelease.Release) error {
 			revision = withBulk(revision, bulk{Manifest: head.Manifest})
 		}
 	}
-	return p.Secrets.Update(key, revision)
+	return p.helmSecrets.Update(key, revision)
 }
 
 // Delete implements [driver.Driver].
 func (p partedSecrets) Delete(key string) (*helmrelease.Release, error) {
-	head, err := p.Secrets.Get(key)
+	head, err := p.helmSecrets.Get(key)
 	if err != nil {
 		return nil, err
 	}
@@ -148,12 +143,12 @@ func (p partedSecrets) Delete(key string) (*helmrelease.Release, error) {
 			return nil, err
 		}
 	}
-	return p.Secrets.Delete(key)
+	return p.helmSecrets.Delete(key)
 }
 
 // Get implements [driver.Driver].
 func (p partedSecrets) Get(key string) (*helmrelease.Release, error) {
-	head, err := p.Secrets.Get(key)
+	head, err := p.helmSecrets.Get(key)
 	if err != nil {
 		return nil, err
 	}
@@ -162,7 +157,7 @@ func (p partedSecrets) Get(key string) (*helmrelease.Release, error) {
 
 // Query implements [driver.Driver].
 func (p partedSecrets) Query(labels map[string]string) ([]*helmrelease.Release, error) {
-	revisions, err := p.Secrets.Query(labels)
+	revisions, err := p.helmSecrets.Query(labels)
 	for i := 0; i < len(revisions) && err == nil; i++ {
 		revisions[i], err = p.whole(revisions[i])
 	}

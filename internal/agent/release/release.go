@@ -99,7 +99,8 @@ type Cluster struct {
 	secrets   metadata.Getter
 	copyUsers *copyUsers
 	// rendering is held by the render that others queue behind.
-	rendering chan struct{}
+	rendering   chan struct{}
+	compressors sync.Pool
 
 	mu   sync.Mutex
 	busy map[Key]chan struct{} // closed when the action on that release ends

@@ -16,11 +16,11 @@ import (
 )
 
 func (a *access) storage(namespace string) *storage.Storage {
-	return storageIn(a.core.Secrets(namespace))
+	return a.cluster.storageIn(a.core.Secrets(namespace))
 }
 
-func storageIn(client corev1client.SecretInterface) *storage.Storage {
-	return storage.Init(partedSecrets{Secrets: driver.NewSecrets(client), client: client})
+func (c *Cluster) storageIn(client corev1client.SecretInterface) *storage.Storage {
+	return storage.Init(partedSecrets{helmSecrets{Secrets: driver.NewSecrets(client), client: client, compressors: &c.compressors}})
 }
 
 func (a *access) history(key Key) (history, error) {
@@ -31,7 +31,7 @@ func (a *access) history(key Key) (history, error) {
 // historyWithSecrets also returns Helm's Secrets for the release, with those that hold no readable revision.
 func (a *access) historyWithSecrets(key Key) (history, []corev1.Secret, error) {
 	client := &notedSecrets{SecretInterface: a.core.Secrets(key.Namespace)}
-	revisions, err := storageIn(client).History(key.Name)
+	revisions, err := a.cluster.storageIn(client).History(key.Name)
 	if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) {
 		return nil, nil, fmt.Errorf("read the release %s: %w", key, err)
 	}
