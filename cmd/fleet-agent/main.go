@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,8 +24,14 @@ import (
 // leaderLease differs from the heartbeat's name, since the hub is a cluster too.
 const leaderLease = v1alpha1.AgentName + "-leader"
 
+// gcPercent trades a tenth more processor time for a quarter less heap, since the agent runs on every cluster.
+const gcPercent = 50
+
 func main() {
 	render.ServeIfWorker()
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	os.Exit(daemon.Run(newCommand()))
 }
 
