@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -24,6 +23,7 @@ import (
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/testbed/doctest"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
 	"github.com/fleet/fleet/internal/testbed/wait"
@@ -55,13 +55,13 @@ func newOutside(t *testing.T) *outside {
 	t.Cleanup(o.charts.Close)
 	for _, image := range []string{"web:1", "web:dev", "cache:1"} {
 		ref, err := name.ParseReference(o.registry.Host + "/shop/" + image)
-		must(t, err)
+		must.OK(t, err)
 		content, err := random.Image(1024, 1)
-		must(t, err)
-		must(t, remote.Write(ref, content))
+		must.OK(t, err)
+		must.OK(t, remote.Write(ref, content))
 	}
 	upstream, err := o.git.NewRepo(t.Context(), "upstream")
-	must(t, err)
+	must.OK(t, err)
 	commit, err := upstream.Push(t.Context(), "Add a base and a chart", gitserver.Files{
 		"base/kustomization.yaml":         "resources: [deployment.yaml]\n",
 		"base/deployment.yaml":            gapDeployment("cache", o.registry.Host+"/shop/cache:1"),
@@ -69,19 +69,19 @@ func newOutside(t *testing.T) *outside {
 		"chart/values.yaml":               "tag: 1\n",
 		"chart/templates/deployment.yaml": gapDeployment("web", o.registry.Host+"/shop/web:{{ .Values.tag }}"),
 	})
-	must(t, err)
+	must.OK(t, err)
 	tool(t, "helm", "package", filepath.Join(upstream.Dir, "chart"), "-d", chartDir)
 	tool(t, "helm", "repo", "index", chartDir)
 
 	o.shop, err = o.git.NewRepo(t.Context(), "shop")
-	must(t, err)
+	must.OK(t, err)
 	_, err = o.shop.Push(t.Context(), "Add the shop", gitserver.Files{
 		"web/fleet.yaml": fmt.Sprintf("defaultNamespace: %s\nhelm: {repo: %q, chart: web, version: 1.0.0}\n", gapNamespace, o.charts.URL) +
 			"targetCustomizations: [{name: dev, clusterSelector: {matchLabels: {env: dev}}, helm: {values: {tag: dev}}}]\n",
 		"cache/fleet.yaml":         "defaultNamespace: " + gapNamespace + "\n",
 		"cache/kustomization.yaml": fmt.Sprintf("resources: [%q]\n", upstream.URL+"//base?ref="+commit),
 	})
-	must(t, err)
+	must.OK(t, err)
 	return o
 }
 
@@ -94,7 +94,7 @@ func (o *outside) pushFromCI(t *testing.T, box *sandbox.Sandbox, tag string) map
 			Ref  oci.DigestRef `json:"ref"`
 		} `json:"bundles"`
 	}
-	must(t, json.Unmarshal([]byte(out), &pushed))
+	must.OK(t, json.Unmarshal([]byte(out), &pushed))
 	refs := map[string]oci.DigestRef{}
 	for _, b := range pushed.Bundles {
 		refs[b.Path] = b.Ref
@@ -111,15 +111,8 @@ func (o *outside) stop() {
 // confineToSite restarts a cluster's agent with the site as its only registry, until the test ends.
 func confineToSite(t *testing.T, cluster *sandbox.Cluster, origin, site string) {
 	mirrors := filepath.Join(t.TempDir(), "mirrors.yaml")
-	must(t, os.WriteFile(mirrors, fmt.Appendf(nil, "[{from: %q, to: %q}]", origin+"/fleet", site+"/fleet"), 0o600))
-	restart := func(args []string) {
-		cluster.Agent.Stop()
-		cluster.Agent.Args = args
-		must(t, cluster.Agent.Start(context.Background()))
-	}
-	usual := cluster.Agent.Args
-	t.Cleanup(func() { restart(usual) })
-	restart(slices.Concat(usual, []string{"--mirrors-file", mirrors, "--mirrors-only", "--image-registry", site + "/images"}))
+	must.OK(t, os.WriteFile(mirrors, fmt.Appendf(nil, "[{from: %q, to: %q}]", origin+"/fleet", site+"/fleet"), 0o600))
+	addFlags(t, cluster.Agent, "--mirrors-file", mirrors, "--mirrors-only", "--image-registry", site+"/images")
 }
 
 // deployArtifact makes a Bundle for one cluster, and waits until it is Ready.
@@ -133,9 +126,9 @@ func deployArtifact(t *testing.T, box *sandbox.Sandbox, cluster *sandbox.Cluster
 			TargetRestrictions: []v1alpha1.Target{{Criteria: target}},
 		},
 	}
-	must(t, box.Hub.Client.Create(t.Context(), b))
+	must.OK(t, box.Hub.Client.Create(t.Context(), b))
 	t.Cleanup(func() {
-		must(t, box.Hub.Client.Delete(context.Background(), b))
+		must.OK(t, box.Hub.Client.Delete(context.Background(), b))
 		wait.For(t, "the release of "+name+" to go", func() error {
 			if releases, err := cluster.Releases(context.Background()); err != nil || releases[gapNamespace+"/"+name] > 0 {
 				return fmt.Errorf("the releases are %v (%w)", releases, err)
@@ -157,15 +150,15 @@ func deployArtifact(t *testing.T, box *sandbox.Sandbox, cluster *sandbox.Cluster
 // wantImageAtSite checks that a Deployment names the site's copy of an image, and that a node could pull it.
 func wantImageAtSite(t *testing.T, cluster *sandbox.Cluster, deployment, want string) {
 	var deployed appsv1.Deployment
-	must(t, cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: gapNamespace, Name: deployment}, &deployed))
+	must.OK(t, cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: gapNamespace, Name: deployment}, &deployed))
 	if got := deployed.Spec.Template.Spec.Containers[0].Image; got != want {
 		t.Fatalf("%s runs the image %s, want %s", deployment, got, want)
 	}
 	ref, err := name.ParseReference(want)
-	must(t, err)
+	must.OK(t, err)
 	image, err := remote.Image(ref)
-	must(t, err)
-	must(t, validate.Image(image))
+	must.OK(t, err)
+	must.OK(t, validate.Image(image))
 }
 
 func TestASiteBehindAnAirGapDeploysFromItsOwnRegistryAlone(t *testing.T) {
@@ -174,7 +167,7 @@ func TestASiteBehindAnAirGapDeploysFromItsOwnRegistryAlone(t *testing.T) {
 	origin := out.registry.Host
 	v1 := out.pushFromCI(t, box, "v1")
 	_, err := out.shop.Push(t.Context(), "Add a page", gitserver.Files{"page/fleet.yaml": "", "page/page.yaml": configMap("page", "hello")})
-	must(t, err)
+	must.OK(t, err)
 	out.pushFromCI(t, box, "v2")
 	page := doctest.Open(t, "docs/air-gap.md", doctest.Options{
 		Except:   "Installing Fleet itself", // "make test-node" runs that.
@@ -184,11 +177,11 @@ func TestASiteBehindAnAirGapDeploysFromItsOwnRegistryAlone(t *testing.T) {
 			"oras cp", "oras cp --from-plain-http --to-plain-http",
 		},
 	})
-	must(t, containsAll(page.Run("Carrying a file"), origin+"/shop/cache:1\n"+origin+"/shop/web:1\n"+origin+"/shop/web:dev\n"))
+	must.OK(t, containsAll(page.Run("Carrying a file"), origin+"/shop/cache:1\n"+origin+"/shop/web:1\n"+origin+"/shop/web:dev\n"))
 
 	out.stop()
 	page.Run("Importing")
-	must(t, containsAll(page.Run("Checking the copy"), "cosign container image signature", "application/vnd.in-toto+json"))
+	must.OK(t, containsAll(page.Run("Checking the copy"), "cosign container image signature", "application/vnd.in-toto+json"))
 	for _, cosign := range []string{"cosign", "cosign2"} {
 		if printed, err := page.Shell(fmt.Sprintf("%s verify $offline %s/fleet/shop@%s", cosign, site.Host, v1["web"].Digest)); err != nil {
 			t.Errorf("%s does not verify the copy of a bundle: %v\n%s", cosign, err, printed)
@@ -201,30 +194,30 @@ func TestASiteBehindAnAirGapDeploysFromItsOwnRegistryAlone(t *testing.T) {
 		wantImageAtSite(t, cluster, path, copies+path+":1")
 	}
 
-	must(t, out.registry.Up())
-	must(t, containsAll(page.Run("The next version"), "1 bundle and 0 images", "3 bundles and 0 images"))
-	must(t, containsAll(page.Run("Copying between registries"), "wrote 1 part,"))
-	must(t, containsAll(page.Run("Deleting old sets"), "would delete 1 artifact", "deleted 1 artifact"))
+	must.OK(t, out.registry.Up())
+	must.OK(t, containsAll(page.Run("The next version"), "1 bundle and 0 images", "3 bundles and 0 images"))
+	must.OK(t, containsAll(page.Run("Copying between registries"), "wrote 1 part,"))
+	must.OK(t, containsAll(page.Run("Deleting old sets"), "would delete 1 artifact", "deleted 1 artifact"))
 	page.Run("cosign")
 	page.RunWith("oras", "oras")
 	if page.RunWith("crane", "crane") {
 		printed, _ := page.Shell(`crane copy registry.example.com/fleet/shop:v1 site.example.com/bare/shop:v1
 fleet bundle verify site.example.com/bare/shop:v1 --key cosign.pub`)
-		must(t, containsAll(printed, "it has no signature; if it was copied, the tool likely left the signatures behind"))
+		must.OK(t, containsAll(printed, "it has no signature; if it was copied, the tool likely left the signatures behind"))
 	}
 }
 
 func TestTheCommandsOfTheCIGuideWork(t *testing.T) {
 	t.Parallel()
 	programs, err := buildPrograms()
-	must(t, err)
+	must.OK(t, err)
 	repo, err := gitserver.New(t, gitserver.Options{}).NewRepo(t.Context(), "shop")
-	must(t, err)
+	must.OK(t, err)
 	commit, err := repo.Push(t.Context(), "Add an app", gitserver.Files{"apps/web/fleet.yaml": "", "apps/web/page.yaml": configMap("page", "hello")})
-	must(t, err)
+	must.OK(t, err)
 	page := doctest.Open(t, "docs/ci.md", doctest.Options{
 		Dir: repo.Dir, Programs: programs, Env: []string{"COSIGN_PASSWORD=password"},
 		Replace: []string{"registry.example.com", registryserver.New(t, registryserver.Options{Referrers: true}).Host},
 	})
-	must(t, containsAll(page.RunRest(), "commit "+commit, "rebuilt with the same content ID"))
+	must.OK(t, containsAll(page.RunRest(), "commit "+commit, "rebuilt with the same content ID"))
 }

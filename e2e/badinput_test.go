@@ -10,24 +10,9 @@ import (
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
 )
-
-// healthySource returns a source on the hub whose one app is Ready.
-func healthySource(t *testing.T, name string) *source {
-	t.Helper()
-	s := newSource(t, v1alpha1.LocalNamespace, name)
-	s.push(s.app("web", "one"), gitserver.Files{"docs/README.md": "No manifests here.\n"})
-	s.create(v1alpha1.GitRepoSpec{Paths: []string{"web"}})
-	s.awaitReady(1)
-	return s
-}
-
-// wantUntouched checks that the release of a [healthySource] is still its first.
-func (s *source) wantUntouched() {
-	s.t.Helper()
-	s.wantApps(apps{"web": {1, "one"}})
-}
 
 func TestAMistakeInAGitRepoShowsChangesNothingAndRecovers(t *testing.T) {
 	t.Parallel()
@@ -88,7 +73,7 @@ func TestANewGitRepoWaitsForEachThingItLacks(t *testing.T) {
 	publish := func(branch string, files gitserver.Files) {
 		s.push(files)
 		_, err := s.repo.Git(t.Context(), "push", url, "HEAD:refs/heads/"+branch)
-		must(t, err)
+		must.OK(t, err)
 	}
 	s.repo.URL = url
 	s.create(v1alpha1.GitRepoSpec{Branch: "release", Paths: []string{"web"}, Targets: selecting(map[string]string{"early": "yes"})})
@@ -104,11 +89,6 @@ func TestANewGitRepoWaitsForEachThingItLacks(t *testing.T) {
 	label(t, s.box.Hub, "early=yes")
 	s.awaitReady(1)
 	s.wantUntouched()
-}
-
-func label(t *testing.T, cluster *sandbox.Cluster, label string) {
-	t.Helper()
-	tool(t, "kubectl", "--namespace", cluster.ID.Namespace, "label", "clusters.fleet.cattle.io", cluster.ID.Name, label)
 }
 
 func TestBrokenYAMLShowsChangesNothingAndRecovers(t *testing.T) {
@@ -131,14 +111,14 @@ func (s *source) forge(repository string, key sandbox.Key) oci.DigestRef {
 	s.t.Helper()
 	dir := writeFiles(s.t, s.app("web", "forged"))
 	ref, err := s.box.PushBundle(s.t.Context(), dir, "web", s.box.Registry.Host+"/"+repository, key)
-	must(s.t, err)
+	must.OK(s.t, err)
 	return ref
 }
 
 func strangersKey(t *testing.T) sandbox.Key {
 	t.Helper()
 	key, err := sandbox.NewKey(t.TempDir())
-	must(t, err)
+	must.OK(t, err)
 	return key
 }
 
@@ -147,13 +127,13 @@ func TestAnArtifactSignedByAnotherKeyIsRefused(t *testing.T) {
 	s := healthySource(t, "other-key")
 	good := s.bundles()["web"].Spec.Artifact
 	forged := s.forge("stranger/other-key", strangersKey(t))
-	must(t, s.box.PointAt(t.Context(), s.bundles()["web"], forged))
+	must.OK(t, s.box.PointAt(t.Context(), s.bundles()["web"], forged))
 	s.awaitProblem(v1alpha1.ReasonUntrustedSigner, oci.Short(forged.Digest))
 	s.wantUntouched()
 
 	ref, err := oci.ParseDigestRef(good.Repository + "@" + good.Digest)
-	must(t, err)
-	must(t, s.box.PointAt(t.Context(), s.bundles()["web"], ref))
+	must.OK(t, err)
+	must.OK(t, s.box.PointAt(t.Context(), s.bundles()["web"], ref))
 	s.awaitReady(1)
 	s.wantUntouched()
 }
@@ -164,7 +144,7 @@ func TestAnUnsignedArtifactIsRefusedUntilItIsSigned(t *testing.T) {
 	signed := s.forge("stranger/signed", strangersKey(t))
 	unsigned := oci.Repository{Host: signed.Repository.Host, Path: "stranger/unsigned"}.At(signed.Digest)
 	copyWithoutSignatures(t, signed, unsigned)
-	must(t, s.box.PointAt(t.Context(), s.bundles()["web"], unsigned))
+	must.OK(t, s.box.PointAt(t.Context(), s.bundles()["web"], unsigned))
 	s.awaitProblem(v1alpha1.ReasonWaitArtifact, oci.Short(unsigned.Digest), "sign")
 	s.wantUntouched()
 
@@ -184,12 +164,12 @@ func copyWithoutSignatures(t *testing.T, from, to oci.DigestRef) {
 	t.Helper()
 	open := func(ref oci.DigestRef) *remote.Repository {
 		repository, err := remote.NewRepository(ref.Repository.String())
-		must(t, err)
+		must.OK(t, err)
 		repository.PlainHTTP = true
 		return repository
 	}
 	_, err := oras.Copy(t.Context(), open(from), from.Digest.String(), open(to), "", oras.DefaultCopyOptions)
-	must(t, err)
+	must.OK(t, err)
 }
 
 func TestABrokenImageIsNotReady(t *testing.T) {

@@ -6,20 +6,21 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/testbed/bench"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 // This asserts counts alone. Times are for `make bench`.
 func TestTheBenchmarkMeasuresATinyFanout(t *testing.T) {
 	t.Parallel()
 	programs, err := buildPrograms()
-	must(t, err)
+	must.OK(t, err)
 	const clusters, bundles = 3, 2
 	options := bench.Options{
 		Dir: t.TempDir(), Programs: programs, Size: bench.Size{Clusters: clusters, Bundles: bundles}, Progress: io.Discard,
 		Rest: time.Second, Samples: 1, ForeignObjects: 1, FloorClusters: 1,
 	}
 	var result *bench.Result
-	must(t, bench.Run(t.Context(), []string{"fanout"}, options, func(r *bench.Result) error { result = r; return nil }))
+	must.OK(t, bench.Run(t.Context(), []string{"fanout"}, options, func(r *bench.Result) error { result = r; return nil }))
 
 	ours, viewed, floor := result.WritesByKind, result.Also[0], result.Floor.WritesByKind
 	if floor["PUT clusterrecords"] != clusters || floor["PUT clusterrecords/status"] != clusters {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/fleet/fleet/internal/testbed/chaos"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 // This seed kills the builder and the agent, wipes the registry and a cache, forges and corrupts artifacts, and ends
@@ -12,7 +13,7 @@ import (
 func TestAFewFaultsLoseNothing(t *testing.T) {
 	t.Parallel()
 	programs, err := buildPrograms()
-	must(t, err)
+	must.OK(t, err)
 	// A failure keeps workDir, and so the logs.
-	must(t, chaos.Run(t.Context(), chaos.Options{Dir: filepath.Join(workDir, "chaos"), Programs: programs, Seed: 2448, Progress: t.Output()}, 12))
+	must.OK(t, chaos.Run(t.Context(), chaos.Options{Dir: filepath.Join(workDir, "chaos"), Programs: programs, Seed: 2448, Progress: t.Output()}, 12))
 }

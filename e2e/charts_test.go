@@ -17,6 +17,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -28,7 +29,7 @@ func TestEveryPodIsAdmittedAsRestrictedAndItsFlagsAreKnown(t *testing.T) {
 	box := useSandbox(t)
 	const namespace = "restricted-charts"
 	cluster := box.Downstream[0]
-	must(t, cluster.Apply(t.Context(), "{apiVersion: v1, kind: Namespace, metadata: {name: "+namespace+", labels: {pod-security.kubernetes.io/enforce: restricted}}}"))
+	must.OK(t, cluster.Apply(t.Context(), "{apiVersion: v1, kind: Namespace, metadata: {name: "+namespace+", labels: {pod-security.kubernetes.io/enforce: restricted}}}"))
 	admit := func(spec corev1.PodSpec) error {
 		spec.ServiceAccountName = "default" // The chart's own are not stored.
 		return cluster.Client.Create(t.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "pod"}, Spec: spec}, client.DryRunAll)
@@ -79,13 +80,13 @@ podDisruptionBudget: {minAvailable: 1}
 debugLevel: 1`, 1},
 	} {
 		chart, err := filepath.Abs(filepath.Join("..", "charts", test.chart))
-		must(t, err)
+		must.OK(t, err)
 		values := filepath.Join(writeFiles(t, gitserver.Files{"values": test.values}), "values")
 		manifests := tool(t, "helm", "template", test.chart, chart, "-n", namespace, "-f", values)
 		pods := 0
 		for document := range strings.SplitSeq(manifests, "\n---\n") {
 			object := &unstructured.Unstructured{}
-			if must(t, yaml.Unmarshal([]byte(document), &object.Object)); len(object.Object) == 0 {
+			if must.OK(t, yaml.Unmarshal([]byte(document), &object.Object)); len(object.Object) == 0 {
 				continue
 			}
 			if object.GetNamespace() != "" {
@@ -98,7 +99,7 @@ debugLevel: 1`, 1},
 				continue
 			}
 			var deployment appsv1.Deployment
-			must(t, yaml.Unmarshal([]byte(document), &deployment))
+			must.OK(t, yaml.Unmarshal([]byte(document), &deployment))
 			spec := deployment.Spec.Template.Spec
 			container := spec.Containers[0]
 			if err := admit(spec); err != nil || !*container.SecurityContext.ReadOnlyRootFilesystem || spec.NodeSelector[corev1.LabelOSStable] != "linux" ||
@@ -145,7 +146,7 @@ func TestHubProgramsHaveOnlyTheirOwnPermissions(t *testing.T) {
 				Resource: resource, Subresource: subresource, Name: test.name,
 			},
 		}}
-		must(t, box.Hub.Client.Create(t.Context(), review))
+		must.OK(t, box.Hub.Client.Create(t.Context(), review))
 		if review.Status.Allowed != test.allowed {
 			t.Errorf("%s may %s %s %s: got %t, want %t", test.program, test.verb, test.resource, test.name, review.Status.Allowed, test.allowed)
 		}

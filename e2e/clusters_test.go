@@ -28,6 +28,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/conditions"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/process"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
 	"github.com/fleet/fleet/internal/testbed/wait"
@@ -46,10 +47,10 @@ func newNewcomer(t *testing.T, namespace string) newcomer {
 	box := useSandbox(t)
 	n := newcomer{t, box, box.Downstream[0], namespace}
 	home := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}
-	must(t, box.Hub.Client.Create(t.Context(), home))
+	must.OK(t, box.Hub.Client.Create(t.Context(), home))
 	t.Cleanup(func() {
-		must(t, box.Hub.Client.DeleteAllOf(context.Background(), &v1alpha1.Cluster{}, client.InNamespace(namespace)))
-		must(t, box.Hub.Client.Delete(context.Background(), home))
+		must.OK(t, box.Hub.Client.DeleteAllOf(context.Background(), &v1alpha1.Cluster{}, client.InNamespace(namespace)))
+		must.OK(t, box.Hub.Client.Delete(context.Background(), home))
 	})
 	return n
 }
@@ -58,14 +59,14 @@ func newNewcomer(t *testing.T, namespace string) newcomer {
 func (n newcomer) helmInstall(tokenArgs []string, helmArgs ...string) {
 	file := filepath.Join(n.TempDir(), "values.yaml")
 	values := run(n.T, workDir, n.box.Program("fleet"), append([]string{"cluster", "token", "join", "-n", n.namespace}, tokenArgs...)...)
-	must(n.T, os.WriteFile(file, []byte(values), 0o600))
+	must.OK(n.T, os.WriteFile(file, []byte(values), 0o600))
 	chart, err := filepath.Abs("../charts/fleet-agent")
-	must(n.T, err)
+	must.OK(n.T, err)
 	tool(n.T, "helm", append([]string{
 		"upgrade", "--install", "fleet-agent", chart, "--kubeconfig", n.cluster.Kubeconfig, "-n", n.namespace, "--create-namespace", "-f", file,
 	}, helmArgs...)...)
 	n.Cleanup(func() {
-		must(n.T, client.IgnoreNotFound(n.cluster.Client.Delete(context.Background(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: n.namespace}})))
+		must.OK(n.T, client.IgnoreNotFound(n.cluster.Client.Delete(context.Background(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: n.namespace}})))
 	})
 }
 
@@ -77,10 +78,10 @@ func (n newcomer) startPod(env ...string) *process.Process {
 	})
 	pod, dir := deployment.Spec.Template.Spec, n.TempDir()
 	account, err := n.cluster.ServiceAccountConfig(n.Context(), n.namespace, pod.ServiceAccountName)
-	must(n.T, err)
-	must(n.T, n.cluster.WriteKubeconfig(dir+"/kubeconfig", account.BearerToken))
+	must.OK(n.T, err)
+	must.OK(n.T, n.cluster.WriteKubeconfig(dir+"/kubeconfig", account.BearerToken))
 	port, err := process.ReservePort()
-	must(n.T, err)
+	must.OK(n.T, err)
 	for _, variable := range pod.Containers[0].Env {
 		env = append(env, variable.Name+"="+variable.Value)
 	}
@@ -98,7 +99,7 @@ func (n newcomer) startPod(env ...string) *process.Process {
 	})
 	ctx, cancel := context.WithTimeout(n.Context(), wait.Timeout)
 	defer cancel()
-	must(n.T, agent.Start(ctx))
+	must.OK(n.T, agent.Start(ctx))
 	return agent
 }
 
@@ -107,7 +108,7 @@ func (n newcomer) awaitCluster(parts ...string) {
 	n.Helper()
 	wait.For(n, "the Cluster", func() error {
 		var list v1alpha1.ClusterList
-		if must(n.T, n.box.Hub.Client.List(n.Context(), &list, client.InNamespace(n.namespace))); len(list.Items) != 1 {
+		if must.OK(n.T, n.box.Hub.Client.List(n.Context(), &list, client.InNamespace(n.namespace))); len(list.Items) != 1 {
 			return fmt.Errorf("there are %d", len(list.Items))
 		}
 		cluster := list.Items[0]
@@ -120,10 +121,10 @@ func TestTheHubInstallsAnAgentThatRegisters(t *testing.T) {
 	t.Parallel()
 	n := newNewcomer(t, "imported")
 	kubeconfig, err := os.ReadFile(n.cluster.Kubeconfig)
-	must(t, err)
+	must.OK(t, err)
 	meta := metav1.ObjectMeta{Namespace: n.namespace, Name: "edge"}
-	must(t, n.box.Hub.Client.Create(t.Context(), &corev1.Secret{ObjectMeta: meta, Data: map[string][]byte{"value": kubeconfig}}))
-	must(t, n.box.Hub.Client.Create(t.Context(), &v1alpha1.Cluster{ObjectMeta: meta, Spec: v1alpha1.ClusterSpec{
+	must.OK(t, n.box.Hub.Client.Create(t.Context(), &corev1.Secret{ObjectMeta: meta, Data: map[string][]byte{"value": kubeconfig}}))
+	must.OK(t, n.box.Hub.Client.Create(t.Context(), &v1alpha1.Cluster{ObjectMeta: meta, Spec: v1alpha1.ClusterSpec{
 		KubeConfigSecret: "edge", AgentSettings: v1alpha1.AgentSettings{AgentNamespace: n.namespace},
 	}}))
 	n.startPod()
@@ -175,20 +176,20 @@ func TestAnAgentFollowsProxySettingsAndTLSModes(t *testing.T) {
 // never sends a request for a loopback address through a proxy.
 func serveHubAgain(t *testing.T, box *sandbox.Sandbox) (address, caFile string) {
 	certificates, key, err := cert.GenerateSelfSignedCertKey("0.0.0.0", nil, nil)
-	must(t, err)
+	must.OK(t, err)
 	pair, err := tls.X509KeyPair(certificates, key)
-	must(t, err)
+	must.OK(t, err)
 	target, err := url.Parse(box.Hub.URL)
-	must(t, err)
+	must.OK(t, err)
 	proxy, quiet := httputil.NewSingleHostReverseProxy(target), log.New(io.Discard, "", 0)
 	proxy.Transport, err = rest.TransportFor(box.Hub.TokenConfig(""))
-	must(t, err)
+	must.OK(t, err)
 	server := httptest.NewUnstartedServer(proxy)
 	server.TLS, server.Config.ErrorLog, proxy.ErrorLog = &tls.Config{Certificates: []tls.Certificate{pair}}, quiet, quiet
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	caFile = filepath.Join(t.TempDir(), "store.pem")
-	must(t, os.WriteFile(caFile, certificates, 0o600))
+	must.OK(t, os.WriteFile(caFile, certificates, 0o600))
 	return strings.Replace(server.URL, "127.0.0.1", "0.0.0.0", 1), caFile
 }
 
@@ -219,20 +220,20 @@ func serveTunnels(t *testing.T, host string) (address string, count *atomic.Int3
 
 func TestAnUnusableHubURLIsNamedOnTheTokenAndTheCluster(t *testing.T) {
 	n := newNewcomer(t, "no-address")
-	must(t, n.box.Hub.Client.Create(t.Context(), &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: n.namespace, Name: "edge"}}))
+	must.OK(t, n.box.Hub.Client.Create(t.Context(), &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: n.namespace, Name: "edge"}}))
 	controller, args := n.box.Controller, n.box.Controller.Args
 	restart := func(extra ...string) {
 		controller.Args = slices.Concat(args, extra)
-		must(t, controller.Restart(t.Context()))
+		must.OK(t, controller.Restart(t.Context()))
 	}
 	defer restart()
 	for flag, want := range map[string]string{"--agents-on-loopback=false": "HubURLLoopback", "--api-server-url=": "HubURLMissing"} {
 		restart(flag)
 		n.awaitCluster("Ready=False "+want, "--api-server-url")
 		token := &v1alpha1.ClusterRegistrationToken{ObjectMeta: metav1.ObjectMeta{Namespace: n.namespace, Name: strings.ToLower(want)}}
-		must(t, n.box.Hub.Client.Create(t.Context(), token))
+		must.OK(t, n.box.Hub.Client.Create(t.Context(), token))
 		out, err := exec.CommandContext(t.Context(), n.box.Program("fleet"), "cluster", "token", token.Name, "-n", n.namespace, "--kubeconfig", n.box.Hub.Kubeconfig).CombinedOutput()
-		must(t, n.box.Hub.Client.Get(t.Context(), client.ObjectKeyFromObject(token), token))
+		must.OK(t, n.box.Hub.Client.Get(t.Context(), client.ObjectKeyFromObject(token), token))
 		ready := conditions.Get(token.Status.Conditions, v1alpha1.ConditionReady)
 		if err == nil || string(ready.Reason) != want || !strings.Contains(string(out), ready.Message) {
 			t.Errorf("the token says %+v, and fleet cluster token %v: %s", ready, err, out)

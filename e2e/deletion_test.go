@@ -1,46 +1,21 @@
 package e2e_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
-
-// newNamespace makes a namespace on the hub, and starts its deletion when the test ends.
-func newNamespace(t *testing.T, name string) *corev1.Namespace {
-	t.Helper()
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	must(t, useSandbox(t).Hub.Client.Create(t.Context(), namespace))
-	t.Cleanup(func() { must(t, client.IgnoreNotFound(shared.Hub.Client.Delete(context.Background(), namespace))) })
-	return namespace
-}
-
-// beatOnce stands in for an agent that reports once, and is then cut off.
-func beatOnce(t *testing.T, cluster *v1alpha1.Cluster) {
-	t.Helper()
-	wait.For(t, "the namespace of "+cluster.Name, func() error {
-		if must(t, shared.Hub.Client.Get(t.Context(), client.ObjectKeyFromObject(cluster), cluster)); cluster.Status.Namespace == "" {
-			return errors.New("it has none")
-		}
-		return nil
-	})
-	must(t, shared.Hub.Client.Create(t.Context(), &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Status.Namespace, Name: v1alpha1.AgentName},
-		Spec:       coordinationv1.LeaseSpec{RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(1))},
-	}))
-}
 
 // offlineTeam is a namespace with an offline Cluster, a group, and a GitRepo and a Bundle that both have an entry for it.
 type offlineTeam struct {
@@ -53,9 +28,9 @@ func newOfflineTeam(t *testing.T, name string) offlineTeam {
 	t.Helper()
 	team := offlineTeam{namespace: newNamespace(t, name), source: newSource(t, name, name)}
 	team.cluster = &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: "away"}}
-	must(t, shared.Hub.Client.Create(t.Context(), team.cluster))
+	must.OK(t, shared.Hub.Client.Create(t.Context(), team.cluster))
 	beatOnce(t, team.cluster)
-	must(t, shared.Hub.Apply(t.Context(), strings.ReplaceAll(`
+	must.OK(t, shared.Hub.Apply(t.Context(), strings.ReplaceAll(`
 {apiVersion: fleet.cattle.io/v1alpha1, kind: ClusterGroup, metadata: {namespace: $NS, name: default}, spec: {selector: {}}}
 ---
 {apiVersion: fleet.cattle.io/v1alpha1, kind: ClusterRegistrationToken, metadata: {namespace: $NS, name: join}}
@@ -94,7 +69,7 @@ func awaitNone(t *testing.T, namespace string, lists ...client.ObjectList) {
 	t.Helper()
 	for _, list := range lists {
 		wait.For(t, fmt.Sprintf("an empty %T in %s", list, namespace), func() error {
-			if must(t, shared.Hub.Client.List(t.Context(), list, client.InNamespace(namespace))); meta.LenList(list) > 0 {
+			if must.OK(t, shared.Hub.Client.List(t.Context(), list, client.InNamespace(namespace))); meta.LenList(list) > 0 {
 				return fmt.Errorf("it holds %+v", list)
 			}
 			return nil
@@ -142,7 +117,7 @@ func TestADeletedBundleComesBackAndADeletedGroupRemovesNothing(t *testing.T) {
 	s := newSource(t, v1alpha1.LocalNamespace, "comeback")
 	group := &v1alpha1.ClusterGroup{ObjectMeta: metav1.ObjectMeta{Namespace: s.key.Namespace, Name: s.name}}
 	group.Spec.Selector = &metav1.LabelSelector{}
-	must(t, s.box.Hub.Client.Create(t.Context(), group))
+	must.OK(t, s.box.Hub.Client.Create(t.Context(), group))
 	s.push(s.app("web", "one"))
 	s.create(v1alpha1.GitRepoSpec{Targets: []v1alpha1.Target{{Criteria: v1alpha1.Criteria{ClusterGroup: group.Name}}}})
 	s.awaitReady(1)
@@ -150,7 +125,7 @@ func TestADeletedBundleComesBackAndADeletedGroupRemovesNothing(t *testing.T) {
 		return tool(t, "kubectl", "get", "--namespace", s.name, "configmap/web", "--ignore-not-found", "-o", "jsonpath={.metadata.uid}")
 	}
 	first := uid()
-	must(t, s.box.Hub.Client.Delete(t.Context(), s.bundles()["web"]))
+	must.OK(t, s.box.Hub.Client.Delete(t.Context(), s.bundles()["web"]))
 	wait.For(t, "the ConfigMap to be made anew", func() error {
 		if now := uid(); now == "" || now == first {
 			return fmt.Errorf("its UID is %q", now)
@@ -159,7 +134,7 @@ func TestADeletedBundleComesBackAndADeletedGroupRemovesNothing(t *testing.T) {
 	})
 	s.awaitReady(1)
 
-	must(t, s.box.Hub.Client.Delete(t.Context(), group))
+	must.OK(t, s.box.Hub.Client.Delete(t.Context(), group))
 	s.awaitProblem(v1alpha1.ReasonClusterGroupMissing)
 	flush(t, s.key.Namespace, "comeback-flush")
 	s.wantUntouched()

@@ -15,6 +15,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/diff"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -22,8 +23,7 @@ import (
 // diff runs fleet diff in the source's work tree, and checks its exit code.
 func (s *source) diff(code int) (report diff.Report) {
 	s.t.Helper()
-	cmd := exec.CommandContext(s.t.Context(), s.box.Program("fleet"), "diff", "--name", s.name, "-o", "json")
-	cmd.Dir, cmd.Env = s.repo.Dir, append(append(cmd.Environ(), s.box.Env()...), "HOME="+filepath.Join(workDir, "home"))
+	cmd := inSandbox(s.t, s.repo.Dir, s.box.Program("fleet"), "diff", "--name", s.name, "-o", "json")
 	out, err := cmd.Output()
 	if got := cmd.ProcessState.ExitCode(); got != code {
 		if exit, ok := errors.AsType[*exec.ExitError](err); ok {
@@ -31,7 +31,7 @@ func (s *source) diff(code int) (report diff.Report) {
 		}
 		s.t.Fatalf("fleet diff exited %d, want %d: %v\n%s", got, code, err, out)
 	}
-	must(s.t, json.Unmarshal(out, &report))
+	must.OK(s.t, json.Unmarshal(out, &report))
 	return report
 }
 
@@ -61,14 +61,14 @@ func TestClustersGetWhatDiffPredicted(t *testing.T) {
 	s.awaitReady(9)
 	s.diff(0)
 
-	must(t, s.repo.Remove("old"))
+	must.OK(t, s.repo.Remove("old"))
 	for name, content := range map[string]string{
 		"web/fleet.yaml": s.fleetYAML(options + `targetCustomizations:
   - {clusterSelector: {matchLabels: {env: prod}}, helm: {values: {value: "on-${ .ClusterName }"}}}
 `),
 		"web/templates/extra.yaml": configMap("extra", "extra-{{ .Values.value }}"),
 	} {
-		must(t, os.WriteFile(filepath.Join(s.repo.Dir, name), []byte(content), 0o600))
+		must.OK(t, os.WriteFile(filepath.Join(s.repo.Dir, name), []byte(content), 0o600))
 	}
 	report, predicted := s.diff(1), s.values()
 	want := diff.Totals{Clusters: report.Totals.Clusters, ClustersTouched: 3, ObjectsAdded: 3, ObjectsChanged: 1, ObjectsDeleted: 3, ReleasesRemoved: 3}

@@ -1,3 +1,3 @@
-// Package e2e holds the tests that run all of Fleet together. Its subpackages are what they run on: real control
-// planes, registries and git servers for any package's tests, the sandbox, and the demo.
+// Package e2e holds the tests that run all of Fleet together, and those of the repository as a whole. What they run on
+// is in internal/testbed.
 package e2e

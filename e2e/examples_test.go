@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/testbed/demo"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
 	"github.com/fleet/fleet/internal/testbed/tools"
 )
@@ -25,8 +26,8 @@ func TestDemo(t *testing.T) {
 	err := demo.Run(t.Context(), box, &out)
 	t.Log(&out)
 	t.Cleanup((&source{t: t, box: box, name: "examples", key: client.ObjectKey{Namespace: sandbox.DownstreamNamespace, Name: "examples"}}).delete)
-	must(t, err)
-	must(t, containsAll(out.String(), "Pods are simulated", "Hello, developer, from cluster1", "Welcome back, from cluster3"))
+	must.OK(t, err)
+	must.OK(t, containsAll(out.String(), "Pods are simulated", "Hello, developer, from cluster1", "Welcome back, from cluster3"))
 	if _, ending, _ := strings.Cut(out.String(), "The old release keeps running"); strings.Contains(ending, "password") {
 		t.Error("the intruder's page is running")
 	}
@@ -35,7 +36,7 @@ func TestDemo(t *testing.T) {
 func TestOurExamples(t *testing.T) {
 	t.Parallel()
 	s := newSource(t, sandbox.DownstreamNamespace, "ours")
-	must(t, s.repo.Copy("examples", examples()))
+	must.OK(t, s.repo.Copy("examples", examples()))
 	s.push()
 	s.create(v1alpha1.GitRepoSpec{Paths: []string{"examples/*"}})
 	bundles := 4
@@ -51,23 +52,23 @@ func TestOurExamples(t *testing.T) {
 		wantVariants(t, "example-helm-kustomize", "queue=1", "queue=1", "queue=3")
 	})
 	t.Run("kubectl and fleet status list it", func(t *testing.T) {
-		must(t, containsAll(tool(t, "kubectl", "--namespace", s.key.Namespace, "get", "fleet,bundles"),
+		must.OK(t, containsAll(tool(t, "kubectl", "--namespace", s.key.Namespace, "get", "fleet,bundles"),
 			"gitrepo.fleet.cattle.io/ours", s.commit, "12/12", "bundle.fleet.cattle.io/ours-examples-helm", "3/3"))
-		must(t, containsAll(run(t, workDir, s.box.Program("fleet"), "status", "--namespace", s.key.Namespace), "ours-examples-helm", "cluster3"))
+		must.OK(t, containsAll(run(t, workDir, s.box.Program("fleet"), "status", "--namespace", s.key.Namespace), "ours-examples-helm", "cluster3"))
 	})
 	t.Run("helm reads the releases", func(t *testing.T) {
 		prod := []string{"--kubeconfig", s.box.Downstream[2].Kubeconfig, "--namespace", "example-helm"}
-		must(t, containsAll(tool(t, "helm", append(prod, "list", "--output", "json")...), `"name":"greeter"`, `"status":"deployed"`))
-		must(t, containsAll(tool(t, "helm", append(prod, "get", "manifest", "greeter")...), "replicas: 3", "Hello, customer, from cluster3"))
-		must(t, containsAll(tool(t, "helm", append(prod, "get", "values", "greeter")...), "greeting: Hello, customer"))
+		must.OK(t, containsAll(tool(t, "helm", append(prod, "list", "--output", "json")...), `"name":"greeter"`, `"status":"deployed"`))
+		must.OK(t, containsAll(tool(t, "helm", append(prod, "get", "manifest", "greeter")...), "replicas: 3", "Hello, customer, from cluster3"))
+		must.OK(t, containsAll(tool(t, "helm", append(prod, "get", "values", "greeter")...), "greeting: Hello, customer"))
 	})
 	t.Run("cosign verifies the digest in the Bundle", func(t *testing.T) {
 		// With a trusted root of its own, even an empty one, cosign asks no public service for one.
 		root := filepath.Join(t.TempDir(), "root.json")
-		must(t, os.WriteFile(root, []byte(`{"mediaType":"application/vnd.dev.sigstore.trustedroot+json;version=0.1"}`), 0o600))
+		must.OK(t, os.WriteFile(root, []byte(`{"mediaType":"application/vnd.dev.sigstore.trustedroot+json;version=0.1"}`), 0o600))
 		artifact := greeter.Spec.Artifact
 		for _, cosign := range []string{"cosign", "cosign2"} {
-			must(t, containsAll(tool(t, cosign, "verify", "--key", s.box.Key.PublicFile, "--insecure-ignore-tlog",
+			must.OK(t, containsAll(tool(t, cosign, "verify", "--key", s.box.Key.PublicFile, "--insecure-ignore-tlog",
 				"--new-bundle-format=false", "--trusted-root", root, artifact.Repository+"@"+artifact.Digest), artifact.Digest))
 		}
 	})
@@ -93,18 +94,18 @@ func TestRanchersExamples(t *testing.T) {
 	t.Run("simple", func(t *testing.T) {
 		t.Parallel()
 		s := newSource(t, v1alpha1.LocalNamespace, "single")
-		must(t, s.repo.Copy(".", files))
+		must.OK(t, s.repo.Copy(".", files))
 		s.push()
 		s.create(v1alpha1.GitRepoSpec{Paths: []string{"simple"}})
 		s.awaitReady(1)
-		must(t, containsAll(tool(t, "kubectl", "-n", "fleet-local", "get", "fleet"),
+		must.OK(t, containsAll(tool(t, "kubectl", "-n", "fleet-local", "get", "fleet"),
 			"gitrepo.fleet.cattle.io/single", s.commit, "1/1"))
-		must(t, containsAll(tool(t, "helm", "get", "manifest", "single-simple"), "name: frontend", "name: redis-master"))
+		must.OK(t, containsAll(tool(t, "helm", "get", "manifest", "single-simple"), "name: frontend", "name: redis-master"))
 	})
 	t.Run("multi-cluster", func(t *testing.T) {
 		t.Parallel()
 		s := newSource(t, sandbox.DownstreamNamespace, "multi")
-		must(t, s.repo.Copy(".", files))
+		must.OK(t, s.repo.Copy(".", files))
 		s.push()
 		s.create(v1alpha1.GitRepoSpec{Paths: []string{"multi-cluster/helm", "multi-cluster/kustomize", "multi-cluster/manifests"}})
 		s.awaitReady(9)
@@ -123,8 +124,8 @@ func wantVariants(t *testing.T, namespace string, want ...string) {
 	for _, cluster := range shared.Downstream {
 		var deployments appsv1.DeploymentList
 		var services corev1.ServiceList
-		must(t, cluster.Client.List(t.Context(), &deployments, client.InNamespace(namespace)))
-		must(t, cluster.Client.List(t.Context(), &services, client.InNamespace(namespace)))
+		must.OK(t, cluster.Client.List(t.Context(), &deployments, client.InNamespace(namespace)))
+		must.OK(t, cluster.Client.List(t.Context(), &services, client.InNamespace(namespace)))
 		var variant []string
 		for _, deployment := range deployments.Items {
 			variant = append(variant, fmt.Sprintf("%s=%d", deployment.Name, deployment.Status.AvailableReplicas))

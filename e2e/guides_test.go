@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/testbed/doctest"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -18,9 +19,9 @@ import (
 func TestTheQuickStartDeploysAsWritten(t *testing.T) {
 	t.Parallel()
 	s := newSource(t, v1alpha1.LocalNamespace, "sample")
-	must(t, s.repo.Copy("examples", examples()))
+	must.OK(t, s.repo.Copy("examples", examples()))
 	_, err := s.repo.Git(t.Context(), "checkout", "-b", "main")
-	must(t, err)
+	must.OK(t, err)
 	s.push()
 	page := doctest.Open(t, "docs/quickstart.md", doctest.Options{
 		Only: "Deploy", Env: s.box.Env(), Replace: []string{"https://github.com/fleet/fleet", s.repo.URL},
@@ -47,11 +48,11 @@ func TestTheGuideToDeployingRunsAsWritten(t *testing.T) {
 		})
 	}
 
-	must(t, containsAll(page.Run("Write a bundle"), "text: Welcome"))
-	must(t, containsAll(page.Run("Deploy it"), "sha256:", "prod"))
+	must.OK(t, containsAll(page.Run("Write a bundle"), "text: Welcome"))
+	must.OK(t, containsAll(page.Run("Deploy it"), "sha256:", "prod"))
 	awaitText(dev, "Hello from cluster1")
 	awaitText(prod, "Welcome")
-	must(t, containsAll(page.Run("Change it"), "1 of ", "+  text: Welcome back"))
+	must.OK(t, containsAll(page.Run("Change it"), "1 of ", "+  text: Welcome back"))
 	awaitText(prod, "Welcome back")
 	page.Run("Take it back")
 	awaitText(prod, "Welcome")

@@ -22,6 +22,7 @@ import (
 	"github.com/fleet/fleet/internal/testbed/controlplane"
 	"github.com/fleet/fleet/internal/testbed/doctest"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -59,13 +60,13 @@ func TestAHubFromInstallToRestore(t *testing.T) {
 
 func newInstallation(t *testing.T) *installation {
 	plane, err := controlplane.Start(t.Context(), controlplane.Options{Downstream: []string{"first", "second"}})
-	must(t, err)
+	must.OK(t, err)
 	t.Cleanup(plane.Stop)
 	services := map[string]string{"5000": freePort(t), "5001": freePort(t)}
 	// The control plane's own hub has the CRDs already, and so is the one that does not serve as a hub.
 	i := &installation{T: t, edge: newMachine(t, plane.Hub(), nil), hub: newMachine(t, plane.Clusters[1], services), spare: newMachine(t, plane.Clusters[2], services)}
 	i.repo, err = gitserver.New(t, gitserver.Options{}).NewRepo(t.Context(), "apps")
-	must(t, err)
+	must.OK(t, err)
 	i.push("1")
 
 	dir := writeFiles(t, gitserver.Files{"values.yaml": fmt.Sprintf(`
@@ -78,7 +79,7 @@ builder: {replicas: 2}
 agent: {replicas: 2}
 shards: [{id: dmz}]`, i.hub.URL, services["5000"], i.repo.URL)})
 	charts, err := filepath.Abs("../charts")
-	must(t, errors.Join(err, os.Symlink(charts, dir+"/charts"), os.Symlink(i.edge.Kubeconfig, dir+"/edge.kubeconfig")))
+	must.OK(t, errors.Join(err, os.Symlink(charts, dir+"/charts"), os.Symlink(i.edge.Kubeconfig, dir+"/edge.kubeconfig")))
 	options := doctest.Options{
 		Dir: dir, Programs: i.hub.programs, Env: []string{"KUBECONFIG=" + i.hub.Kubeconfig},
 		// The charts' directories stand in for their archives.
@@ -91,7 +92,7 @@ shards: [{id: dmz}]`, i.hub.URL, services["5000"], i.repo.URL)})
 func (i *installation) push(value string) {
 	var err error
 	i.commit, err = i.repo.Push(i.Context(), value, gitserver.Files{"app/settings.yaml": configMap("settings", strconv.Quote(value))})
-	must(i.T, err)
+	must.OK(i.T, err)
 }
 
 // deploy pushes, and waits until both clusters have it.
@@ -113,7 +114,7 @@ func (i *installation) awaitReady(hub *machine, keys ...client.ObjectKey) {
 				return err
 			}
 			if repo.Spec.PollingInterval == nil {
-				must(i.T, hub.Client.Patch(i.Context(), repo, client.RawPatch("application/merge-patch+json", []byte(`{"spec": {"pollingInterval": "1s"}}`))))
+				must.OK(i.T, hub.Client.Patch(i.Context(), repo, client.RawPatch("application/merge-patch+json", []byte(`{"spec": {"pollingInterval": "1s"}}`))))
 			}
 			return errors.Join(sandbox.CheckReady(repo, i.commit), wantCount(repo, 1, 1))
 		})
@@ -138,10 +139,10 @@ func (i *installation) secret(hub *machine, namespace, name string) map[string][
 }
 
 func (i *installation) installWithTwoReplicasAndAShard() {
-	must(i.T, containsAll(i.install.Run("Install"), "Back up the signing key", "has no volume"))
+	must.OK(i.T, containsAll(i.install.Run("Install"), "Back up the signing key", "has no volume"))
 	i.hub.startAll()
 	i.awaitReady(i.hub, bootstrapRepo)
-	must(i.T, containsAll(i.sh("kubectl -n fleet-local get clusters.fleet.cattle.io local --show-labels"), "name=local,tier=1"))
+	must.OK(i.T, containsAll(i.sh("kubectl -n fleet-local get clusters.fleet.cattle.io local --show-labels"), "name=local,tier=1"))
 	home := i.sh("kubectl -n fleet-local get clusters.fleet.cattle.io local -o jsonpath={.status.namespace}")
 	for _, namespace := range []string{v1alpha1.SystemNamespace, v1alpha1.RegistrationNamespace, v1alpha1.LocalNamespace, home} {
 		wait.For(i, "the default account of "+namespace, func() error {
@@ -156,7 +157,7 @@ func (i *installation) installWithTwoReplicasAndAShard() {
 }
 
 func (i *installation) registrationIsRestricted() {
-	must(i.T, i.hub.Apply(i.Context(), `---
+	must.OK(i.T, i.hub.Apply(i.Context(), `---
 {apiVersion: fleet.cattle.io/v1alpha1, kind: ClusterRegistrationToken, metadata: {name: for-ever}}
 ---
 {apiVersion: fleet.cattle.io/v1alpha1, kind: ClusterRegistration, metadata: {name: bold},
@@ -164,8 +165,8 @@ func (i *installation) registrationIsRestricted() {
 	var token v1alpha1.ClusterRegistrationToken
 	var clusters v1alpha1.ClusterList
 	wait.For(i, "the token to be refused, and the Cluster to be made", func() error {
-		must(i.T, i.hub.Client.Get(i.Context(), client.ObjectKey{Namespace: "default", Name: "for-ever"}, &token))
-		if must(i.T, i.hub.Client.List(i.Context(), &clusters, client.InNamespace("default"))); len(clusters.Items) == 0 {
+		must.OK(i.T, i.hub.Client.Get(i.Context(), client.ObjectKey{Namespace: "default", Name: "for-ever"}, &token))
+		if must.OK(i.T, i.hub.Client.List(i.Context(), &clusters, client.InNamespace("default"))); len(clusters.Items) == 0 {
 			return errors.New("there is no Cluster")
 		}
 		return containsAll(fmt.Sprint(token.Status.Conditions), "no token that never expires")
@@ -176,7 +177,7 @@ func (i *installation) registrationIsRestricted() {
 }
 
 func (i *installation) joinEdge() {
-	must(i.T, i.hub.Apply(i.Context(), fmt.Sprintf(`---
+	must.OK(i.T, i.hub.Apply(i.Context(), fmt.Sprintf(`---
 {apiVersion: v1, kind: Namespace, metadata: {name: fleet-default}}
 ---
 {apiVersion: fleet.cattle.io/v1alpha1, kind: Cluster, metadata: {namespace: fleet-default, name: edge}, spec: {clientID: edge}}
@@ -191,7 +192,7 @@ helm install fleet-agent charts/fleet-agent -n cattle-fleet-system --create-name
 func (i *installation) shardsBuildTheirOwn() {
 	wait.For(i, "a shard that does not exist to be named", func() error {
 		repo := &v1alpha1.GitRepo{}
-		must(i.T, i.hub.Client.Get(i.Context(), shardedRepo, repo))
+		must.OK(i.T, i.hub.Client.Get(i.Context(), shardedRepo, repo))
 		return containsAll(fmt.Sprint(sandbox.ReadyCondition(repo)), string(v1alpha1.ReasonNoBuilder), `"nowhere"`, "[dmz]")
 	})
 	i.sh("kubectl -n fleet-default label gitrepo shop --overwrite " + v1alpha1.ShardLabel + "=dmz")
@@ -238,9 +239,9 @@ func (i *installation) credentialsCanBeReplaced() {
 // artifact returns the digest that the sharded GitRepo's Bundle names.
 func (i *installation) artifact() oci.DigestRef {
 	bundle := &v1alpha1.Bundle{}
-	must(i.T, i.hub.Client.Get(i.Context(), client.ObjectKey{Namespace: shardedRepo.Namespace, Name: "shop-app"}, bundle))
+	must.OK(i.T, i.hub.Client.Get(i.Context(), client.ObjectKey{Namespace: shardedRepo.Namespace, Name: "shop-app"}, bundle))
 	ref, err := oci.ParseDigestRef(bundle.Spec.Artifact.Reference())
-	must(i.T, err)
+	must.OK(i.T, err)
 	return ref
 }
 
@@ -249,9 +250,9 @@ func (i *installation) lostContentIsPublishedAgain() {
 	i.deploy("before the loss")
 	current := i.artifact()
 	storage, err := protocol.ParseOCIStorage(&corev1.Secret{Type: v1alpha1.OCIStorageSecretType, Data: i.secret(i.hub, shardedRepo.Namespace, protocol.BuiltInPullSecret)})
-	must(i.T, err)
+	must.OK(i.T, err)
 	reader, err := registry.NewClient(registry.OptionsFor(storage.Pull))
-	must(i.T, err)
+	must.OK(i.T, err)
 	i.hub.replace("fleet-registry", 0)
 	wait.For(i, "the current artifact to be back, and the earlier one to be named", func() error {
 		_, err := reader.Repository(current.Repository).Manifest(i.Context(), current.Digest)
@@ -262,7 +263,7 @@ func (i *installation) lostContentIsPublishedAgain() {
 // releases leaves out Fleet's own.
 func (i *installation) releases(m *machine) map[string]int {
 	releases, err := m.Releases(i.Context())
-	must(i.T, err)
+	must.OK(i.T, err)
 	maps.DeleteFunc(releases, func(name string, _ int) bool { return strings.HasPrefix(name, v1alpha1.SystemNamespace+"/") })
 	if len(releases) != 1 {
 		i.Fatalf("%s has the releases %v, not one", m.Cluster.Name, releases)
@@ -274,7 +275,7 @@ func (i *installation) releases(m *machine) map[string]int {
 func (i *installation) awaitReread(hub *machine, path string) {
 	var err error
 	i.commit, err = i.repo.Push(i.Context(), "Touch no bundle", gitserver.Files{path: "text"})
-	must(i.T, err)
+	must.OK(i.T, err)
 	i.awaitReady(hub)
 }
 
@@ -297,7 +298,7 @@ func (i *installation) upgradeChangesNothing() (edgeReleases map[string]int) {
 }
 
 func (i *installation) aDeletedSourcesRepositoryGoes() {
-	must(i.T, i.hub.Apply(i.Context(), `---
+	must.OK(i.T, i.hub.Apply(i.Context(), `---
 {apiVersion: fleet.cattle.io/v1alpha1, kind: Bundle, metadata: {namespace: fleet-local, name: brief},
  spec: {resources: [{name: a.yaml, content: "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"}]}}`))
 	wait.For(i, "the Bundle to be packed", func() error { return containsAll(i.hub.logOf("fleet-builder"), "msg=packed") })

@@ -2,40 +2,29 @@ package e2e_test
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/agent/hub"
 	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/process"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
-// twoApps returns a source whose apps "api" and "web" are Ready on every downstream cluster.
-func twoApps(t *testing.T, name string) *source {
-	t.Helper()
-	s := newSource(t, sandbox.DownstreamNamespace, name)
-	s.push(s.app("api", "one"), s.app("web", "one"))
-	s.create(v1alpha1.GitRepoSpec{})
-	s.awaitReady(6)
-	s.wantApps(apps{"api": {1, "one"}, "web": {1, "one"}})
-	return s
-}
-
 func TestACommitUpgradesOnlyTheBundleItTouches(t *testing.T) {
 	t.Parallel()
-	s := twoApps(t, "one-commit")
+	s := twoApps(t, sandbox.DownstreamNamespace, "one-commit")
 	before := s.bundles()["api"]
 	s.push(s.app("web", "two"))
 	s.awaitReady(6)
@@ -47,8 +36,8 @@ func TestACommitUpgradesOnlyTheBundleItTouches(t *testing.T) {
 
 func TestRemovalUninstalls(t *testing.T) {
 	t.Parallel()
-	s := twoApps(t, "removal")
-	must(t, s.repo.Remove("api"))
+	s := twoApps(t, sandbox.DownstreamNamespace, "removal")
+	must.OK(t, s.repo.Remove("api"))
 	s.push()
 	s.awaitApps(apps{"web": {1, "one"}})
 	awaitGone(t, s.box.Hub, client.ObjectKey{Namespace: s.key.Namespace, Name: "removal-api"}, &v1alpha1.Bundle{})
@@ -80,61 +69,8 @@ func (s *source) writes() writes {
 	return w
 }
 
-func records(t *testing.T, namespace string) []v1alpha1.ClusterRecord {
-	t.Helper()
-	var list v1alpha1.ClusterRecordList
-	must(t, shared.Hub.Client.List(t.Context(), &list, client.InNamespace(namespace)))
-	return list.Items
-}
-
-// entries returns the entries of all records in a namespace, or in all.
-func entries(t *testing.T, namespace string) (all []v1alpha1.Entry) {
-	t.Helper()
-	for _, record := range records(t, namespace) {
-		all = append(all, record.Spec.Entries...)
-	}
-	return all
-}
-
-// awaitSettled waits until nothing of earlier tests is left to write: only the source's entries, and Bundles whose
-// status has caught up.
-func (s *source) awaitSettled() {
-	s.t.Helper()
-	wait.For(s.t, "the hub to settle", func() error {
-		bundles := s.bundles()
-		if got, want := len(entries(s.t, "")), len(bundles)*len(s.clusters()); got != want {
-			return fmt.Errorf("the records hold %d entries, want %d", got, want)
-		}
-		for _, bundle := range bundles {
-			if bundle.Status.Summary.Ready != len(s.clusters()) {
-				return fmt.Errorf("the Bundle %s says %+v", bundle.Name, bundle.Status.Summary)
-			}
-			// A revision becomes the stable one only once it is stored, which can be one write after it is Ready.
-			if rollout := bundle.Status.Rollout; rollout.Stable == "" || rollout.Stable != rollout.Target {
-				return fmt.Errorf("the Bundle %s says %+v", bundle.Name, rollout)
-			}
-		}
-		return nil
-	})
-}
-
-func restartAgent(t *testing.T, cluster *sandbox.Cluster) {
-	t.Helper()
-	cluster.Agent.Stop()
-	stopped := time.Now()
-	must(t, cluster.Agent.Start(t.Context()))
-	wait.For(t, "a heartbeat from "+cluster.ID.Name, func() error {
-		var lease coordinationv1.Lease
-		must(t, shared.Hub.Client.Get(t.Context(), client.ObjectKey{Namespace: cluster.HubNamespace, Name: v1alpha1.AgentName}, &lease))
-		if !lease.Spec.RenewTime.After(stopped) {
-			return errors.New("the last is from before the restart")
-		}
-		return nil
-	})
-}
-
 func TestAREADMECommitAndRestartsWriteNothing(t *testing.T) {
-	s := twoApps(t, "quiet")
+	s := twoApps(t, sandbox.DownstreamNamespace, "quiet")
 	s.awaitSettled()
 	before, entriesBefore := s.writes(), entries(t, "")
 	// The GitRepo is Ready at a new commit only once the builder and the controller have both looked at it.
@@ -148,7 +84,7 @@ func TestAREADMECommitAndRestartsWriteNothing(t *testing.T) {
 	}
 	commitREADME("a commit to the README")
 	for _, program := range []*process.Process{s.box.Builder, s.box.Controller} {
-		must(t, program.Restart(t.Context()))
+		must.OK(t, program.Restart(t.Context()))
 		commitREADME("a restart of the " + program.Name)
 	}
 	for _, cluster := range s.box.Clusters() {
@@ -165,29 +101,29 @@ func TestAREADMECommitAndRestartsWriteNothing(t *testing.T) {
 }
 
 func TestDeletingARecordUninstallsNothing(t *testing.T) {
-	s := twoApps(t, "lost-record")
+	s := twoApps(t, sandbox.DownstreamNamespace, "lost-record")
 	untouched := apps{"api": {1, "one"}, "web": {1, "one"}}
 	dev := s.box.Downstream[0]
 
 	// With the controller away, the agent lives without a record for as long as it takes to say so.
 	s.box.Controller.Stop()
-	must(t, s.box.Hub.Client.DeleteAllOf(t.Context(), &v1alpha1.ClusterRecord{}, client.InNamespace(dev.HubNamespace)))
+	must.OK(t, s.box.Hub.Client.DeleteAllOf(t.Context(), &v1alpha1.ClusterRecord{}, client.InNamespace(dev.HubNamespace)))
 	restartAgent(t, dev)
 	wait.For(t, "the agent to report its releases as orphans", func() error {
 		var lease coordinationv1.Lease
-		must(t, s.box.Hub.Client.Get(t.Context(), client.ObjectKey{Namespace: dev.HubNamespace, Name: v1alpha1.AgentName}, &lease))
+		must.OK(t, s.box.Hub.Client.Get(t.Context(), client.ObjectKey{Namespace: dev.HubNamespace, Name: v1alpha1.AgentName}, &lease))
 		return containsAll(lease.Annotations[protocol.AgentReportAnnotation], "lost-record-api", "lost-record-web")
 	})
 	s.wantApps(untouched)
 
-	must(t, s.box.Controller.Start(t.Context()))
+	must.OK(t, s.box.Controller.Start(t.Context()))
 	s.awaitSettled()
 	s.push()
 	s.awaitReady(6)
 	s.wantApps(untouched)
 
 	// With the controller there, the record comes back at once.
-	must(t, s.box.Hub.Client.DeleteAllOf(t.Context(), &v1alpha1.ClusterRecord{}, client.InNamespace(dev.HubNamespace)))
+	must.OK(t, s.box.Hub.Client.DeleteAllOf(t.Context(), &v1alpha1.ClusterRecord{}, client.InNamespace(dev.HubNamespace)))
 	flush(t, s.key.Namespace, "lost-record-flush")
 	s.awaitSettled()
 	s.wantApps(untouched)
@@ -195,23 +131,23 @@ func TestDeletingARecordUninstallsNothing(t *testing.T) {
 
 func TestAClustersCredentialIsGoodForItsOwnRecordsOnly(t *testing.T) {
 	t.Parallel()
-	s := twoApps(t, "credential")
+	s := twoApps(t, sandbox.DownstreamNamespace, "credential")
 	ctx, own, other := t.Context(), s.box.Downstream[0], s.box.Downstream[1]
 	var credential corev1.Secret
-	must(t, own.Client.Get(ctx, client.ObjectKey{Namespace: own.AgentNamespace, Name: hub.StateSecret}, &credential))
+	must.OK(t, own.Client.Get(ctx, client.ObjectKey{Namespace: own.AgentNamespace, Name: hub.StateSecret}, &credential))
 	var state hub.State
-	must(t, json.Unmarshal(credential.Data["state"], &state))
+	must.OK(t, json.Unmarshal(credential.Data["state"], &state))
 	agent, err := client.New(s.box.Hub.TokenConfig(state.Credential.Token), client.Options{Scheme: own.Client.Scheme()})
-	must(t, err)
+	must.OK(t, err)
 
 	var mine v1alpha1.ClusterRecordList
-	must(t, agent.List(ctx, &mine, client.InNamespace(own.HubNamespace)))
+	must.OK(t, agent.List(ctx, &mine, client.InNamespace(own.HubNamespace)))
 	if len(mine.Items) == 0 {
 		t.Fatal("the credential sees no record of its own cluster")
 	}
 	theirs := &records(t, other.HubNamespace)[0]
 	var cluster v1alpha1.Cluster
-	must(t, s.box.Hub.Client.Get(ctx, own.ID, &cluster))
+	must.OK(t, s.box.Hub.Client.Get(ctx, own.ID, &cluster))
 	for attempt, err := range map[string]error{
 		"get another cluster's record":    agent.Get(ctx, client.ObjectKeyFromObject(theirs), &v1alpha1.ClusterRecord{}),
 		"list another cluster's records":  agent.List(ctx, &v1alpha1.ClusterRecordList{}, client.InNamespace(other.HubNamespace)),
@@ -226,4 +162,39 @@ func TestAClustersCredentialIsGoodForItsOwnRecordsOnly(t *testing.T) {
 			t.Errorf("%s: got %v, want Forbidden", attempt, err)
 		}
 	}
+}
+
+func TestMovingADirectoryKeepsItsObjects(t *testing.T) {
+	t.Parallel()
+	s := twoApps(t, v1alpha1.LocalNamespace, "moving")
+	before := s.uids()
+	must.OK(t, s.repo.Remove("web"))
+	s.push(gitserver.Files{"front/fleet.yaml": s.fleetYAML(""), "front/config.yaml": configMap("web", "one")})
+	s.awaitApps(apps{"api": {1, "one"}, "front": {Revision: 1}, "web": {Value: "one"}})
+	s.awaitReady(2)
+	if after := s.uids(); after["web"] != before["web"] {
+		t.Error("the ConfigMap was made anew")
+	}
+}
+
+func TestDependenciesAndCopiesReachTheCluster(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, v1alpha1.LocalNamespace, "needs")
+	original := &corev1.ConfigMap{Data: map[string]string{"value": "copied"}, ObjectMeta: metav1.ObjectMeta{
+		Namespace: s.key.Namespace, Name: "needed", Labels: map[string]string{v1alpha1.ExportableLabel: "true"},
+	}}
+	s.push(s.app("api", "one"), s.app("web", "one"), gitserver.Files{
+		"api/fleet.yaml": s.fleetYAML("targetCustomizations: [{clusterName: local, downstreamResources: [{kind: ConfigMap, name: needed}]}]"),
+		"web/fleet.yaml": s.fleetYAML("dependsOn: [{name: needs-api}]"),
+	})
+	s.create(v1alpha1.GitRepoSpec{})
+	wait.For(t, "web to wait for api, and api for its copy", func() error {
+		return containsAll(fmt.Sprint(records(t, s.box.Hub.HubNamespace)), "CopyUnavailable", "waits for fleet-local/needs-api")
+	})
+	s.wantApps(apps{})
+	must.OK(t, s.box.Hub.Client.Create(t.Context(), original))
+	s.awaitReady(2)
+	s.wantApps(apps{"api": {1, "one"}, "web": {1, "one"}, "needed": {Value: "copied"}})
+	s.delete()
+	s.awaitApps(apps{})
 }

@@ -4,16 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"sync"
 	"testing"
 
 	"github.com/fleet/fleet/internal/testbed/demo"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
 	"github.com/fleet/fleet/internal/testbed/tools"
 )
@@ -97,45 +96,7 @@ func checkLogs(box *sandbox.Sandbox) (err error) {
 func useSandbox(t *testing.T) *sandbox.Sandbox {
 	t.Helper()
 	tools.Path(t, "kube-controller-manager")
-	must(t, startSandbox())
-	must(t, checkNoDeaths(shared))
+	must.OK(t, startSandbox())
+	must.OK(t, checkNoDeaths(shared))
 	return shared
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func examples() fs.FS { return os.DirFS("../examples") }
-
-// run runs a program in dir with the sandbox's environment and a home of its own, and returns what it prints.
-func run(t *testing.T, dir, program string, args ...string) string {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), program, args...)
-	var stderr strings.Builder
-	cmd.Dir, cmd.Stderr = dir, &stderr
-	cmd.Env = append(append(cmd.Environ(), shared.Env()...), "HOME="+filepath.Join(workDir, "home"))
-	out, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s%s", cmd, err, out, &stderr)
-	}
-	return string(out)
-}
-
-// tool runs an outside program.
-func tool(t *testing.T, name string, args ...string) string {
-	t.Helper()
-	return run(t, workDir, tools.Path(t, name), args...)
-}
-
-func containsAll(text string, parts ...string) error {
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			return fmt.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
-	return nil
 }

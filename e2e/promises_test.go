@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/surface"
 )
 
@@ -11,11 +12,11 @@ import (
 func TestNoFlagFieldOrChartValueDisappears(t *testing.T) {
 	t.Parallel()
 	programs, err := buildPrograms()
-	must(t, err)
+	must.OK(t, err)
 	offered, err := surface.Read(t.Context(), "..", programs)
-	must(t, err)
+	must.OK(t, err)
 	promises, err := surface.Promises("..")
-	must(t, err)
+	must.OK(t, err)
 	for _, sample := range []string{"fleet status -o", "fleet-agent --strict", "kind GitRepo spec.targets[].clusterSelector", "chart fleet metrics.enabled"} {
 		if !slices.Contains(promises, sample) {
 			t.Errorf("%s lacks %q, so it cannot be whole", surface.PromisesFile, sample)

@@ -2,7 +2,6 @@ package e2e_test
 
 import (
 	"net/http"
-	"os"
 	"path/filepath"
 	"testing"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/process"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
 )
@@ -24,16 +24,6 @@ func chart(name string) gitserver.Files {
 	}
 }
 
-func writeFiles(t *testing.T, files gitserver.Files) (dir string) {
-	t.Helper()
-	dir = t.TempDir()
-	for name, content := range files {
-		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
-	}
-	return dir
-}
-
 // serveChart serves a Helm repository that stock helm made, with one [chart].
 func serveChart(t *testing.T, name string) *process.Server {
 	t.Helper()
@@ -41,7 +31,7 @@ func serveChart(t *testing.T, name string) *process.Server {
 	tool(t, "helm", "package", filepath.Join(dir, name), "--destination", dir)
 	tool(t, "helm", "repo", "index", dir)
 	server, err := process.Serve(http.FileServer(http.Dir(dir)))
-	must(t, err)
+	must.OK(t, err)
 	t.Cleanup(server.Close)
 	return server
 }
@@ -70,9 +60,9 @@ func TestArtifactsAreCompleteAndRebuiltOnlyForTheirInputs(t *testing.T) {
 	s.await("a build", func(repo *v1alpha1.GitRepo) error { return wantCount(repo, 0, 4) })
 	charts.Down()
 	s.box.Git.Down()
-	must(t, s.box.Hub.Agent.Start(t.Context()))
+	must.OK(t, s.box.Hub.Agent.Start(t.Context()))
 	s.awaitApps(apps{"web": {1, "one"}, "hub": {1, "one"}, "plain": {1, "one"}, "remote": {1, "one"}})
-	must(t, s.box.Git.Up())
+	must.OK(t, s.box.Git.Up())
 
 	before := s.digests()
 	s.push(gitserver.Files{"base/config.yaml": configMap("b", "two")})
@@ -135,7 +125,7 @@ func TestWarningsShowOnTheGitRepoAndStopNothing(t *testing.T) {
 	s := newSource(t, v1alpha1.LocalNamespace, "warnings")
 	s.push(s.app("web", "one"), gitserver.Files{"web/fleet.yaml": s.fleetYAML("keepResource: true\n")})
 	s.create(v1alpha1.GitRepoSpec{})
-	must(t, containsAll(warnings(s.awaitReady(1)), "web/fleet.yaml:2", "keepResources"))
+	must.OK(t, containsAll(warnings(s.awaitReady(1)), "web/fleet.yaml:2", "keepResources"))
 
 	s.push(s.app("web", "one"))
 	if got := warnings(s.awaitReady(1)); got != "" {

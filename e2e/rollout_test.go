@@ -16,6 +16,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/controller/steer"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -60,9 +61,9 @@ func (s *source) awaitValues(want string) {
 func watchArtifacts(t *testing.T, box *sandbox.Sandbox, cluster *sandbox.Cluster) func() string {
 	t.Helper()
 	hub, err := client.NewWithWatch(box.Hub.Config(), client.Options{Scheme: box.Hub.Client.Scheme()})
-	must(t, err)
+	must.OK(t, err)
 	events, err := hub.Watch(t.Context(), &v1alpha1.ClusterRecordList{}, client.InNamespace(cluster.HubNamespace))
-	must(t, err)
+	must.OK(t, err)
 	var seen strings.Builder
 	var done sync.WaitGroup
 	done.Go(func() {
@@ -83,7 +84,7 @@ func (s *source) approveAs(user, bundle string) (answer string) {
 	config := rest.CopyConfig(s.box.Hub.Config())
 	config.Impersonate.UserName = user
 	hub, err := client.New(config, client.Options{Scheme: s.box.Hub.Client.Scheme()})
-	must(s.t, err)
+	must.OK(s.t, err)
 	approve := func() error {
 		rollout, err := steer.Open(s.t.Context(), hub, s.key.Namespace, bundle)
 		if err == nil {
@@ -96,7 +97,7 @@ func (s *source) approveAs(user, bundle string) (answer string) {
 	}
 	s.t.Cleanup(func() {
 		for _, object := range []client.Object{&rbacv1.Role{}, &rbacv1.RoleBinding{}} {
-			must(s.t, s.box.Hub.Client.DeleteAllOf(context.Background(), object, client.InNamespace(s.key.Namespace), client.MatchingFields{"metadata.name": user}))
+			must.OK(s.t, s.box.Hub.Client.DeleteAllOf(context.Background(), object, client.InNamespace(s.key.Namespace), client.MatchingFields{"metadata.name": user}))
 		}
 	})
 	create("role", user, "--verb=list", "--resource=bundles.fleet.cattle.io")
@@ -111,7 +112,7 @@ func (s *source) approveAs(user, bundle string) (answer string) {
 func TestABrokenImageStopsAtTheCanaryAndItsFixWaitsForApproval(t *testing.T) {
 	s := newSource(t, sandbox.DownstreamNamespace, "staged")
 	programs, err := buildPrograms()
-	must(t, err)
+	must.OK(t, err)
 	rollout := func(args ...string) string {
 		return run(t, workDir, filepath.Join(programs, "fleet"), append([]string{"rollout", args[0], "staged-web"}, args[1:]...)...)
 	}
@@ -125,7 +126,7 @@ func TestABrokenImageStopsAtTheCanaryAndItsFixWaitsForApproval(t *testing.T) {
 	s.awaitValues("broken v1 v1")
 	broken := s.digests()["web"]
 	s.box.Controller.Kill()
-	must(t, s.box.Controller.Start(t.Context()))
+	must.OK(t, s.box.Controller.Start(t.Context()))
 	s.awaitProblem(v1alpha1.ReasonRolledBack, "not running what the source says", "cluster fleet-default/cluster1 of partition canary", "fleet rollout retry")
 	s.awaitValues("v1 v1 v1")
 
@@ -136,35 +137,35 @@ func TestABrokenImageStopsAtTheCanaryAndItsFixWaitsForApproval(t *testing.T) {
 	s.push(canaryApp(s, "v2", "10m"))
 	s.awaitValues("v2 v2 v1")
 	s.awaitProblem(v1alpha1.ReasonWaitApproval, "partition prod waits for an approval")
-	must(t, containsAll(rollout("status"), "canary  [####################]  1/1  Done", "prod    [....................]  0/1  WaitApproval"))
+	must.OK(t, containsAll(rollout("status"), "canary  [####################]  1/1  Done", "prod    [....................]  0/1  WaitApproval"))
 	fixed := s.digests()["web"]
 	forged := &v1alpha1.Approval{Spec: v1alpha1.ApprovalSpec{Bundle: "staged-web", Partition: "prod", Digest: fixed, Approver: "someone else"}}
 	forged.Namespace, forged.Name = s.key.Namespace, "forged"
-	must(t, containsAll(fmt.Sprint(s.box.Hub.Client.Create(t.Context(), forged)), "spec.approver must be your own user name"))
+	must.OK(t, containsAll(fmt.Sprint(s.box.Hub.Client.Create(t.Context(), forged)), "spec.approver must be your own user name"))
 
-	must(t, containsAll(rollout("approve", "--digest", fixed[:19]), "approved for partition prod by "))
-	must(t, containsAll(rollout("status", "--watch"), "Done, approved by "))
+	must.OK(t, containsAll(rollout("approve", "--digest", fixed[:19]), "approved for partition prod by "))
+	must.OK(t, containsAll(rollout("status", "--watch"), "Done, approved by "))
 	s.awaitValues("v2 v2 v2")
 	if sent := sentToProd(); strings.Contains(sent, broken) || !strings.Contains(sent, fixed) {
 		t.Errorf("prod's record should have held %s and never %s, but held:\n%s", fixed, broken, sent)
 	}
-	must(t, containsAll(rollout("history"), broken[:19], "rejected: cluster fleet-default/cluster1", "target, stable"))
+	must.OK(t, containsAll(rollout("history"), broken[:19], "rejected: cluster fleet-default/cluster1", "target, stable"))
 
 	// An undo needs no builder, skips the revisions that never finished, and is held by a pause.
 	s.box.Builder.Stop()
-	t.Cleanup(func() { must(t, s.box.Builder.Start(context.Background())) })
+	t.Cleanup(func() { must.OK(t, s.box.Builder.Start(context.Background())) })
 	rollout("pause")
-	must(t, containsAll(rollout("undo"), "returning to revision 1"))
+	must.OK(t, containsAll(rollout("undo"), "returning to revision 1"))
 	s.awaitProblem(v1alpha1.ReasonUndone, "the rollout is paused")
 	s.awaitValues("v2 v2 v2")
 	rollout("resume")
 	s.awaitValues("v1 v1 v1")
 
 	// An undo is no way round the approval that the draft never had.
-	must(t, containsAll(rollout("undo", "--to", "3"), "waits for any approval"))
+	must.OK(t, containsAll(rollout("undo", "--to", "3"), "waits for any approval"))
 	s.awaitProblem(v1alpha1.ReasonUndone, "undone to "+draft[:19], "partition prod waits for an approval")
 	s.awaitValues("draft draft v1")
-	must(t, containsAll(s.approveAs("release-manager", "staged-web"), draft[:19]+" approved for partition prod by release-manager"))
+	must.OK(t, containsAll(s.approveAs("release-manager", "staged-web"), draft[:19]+" approved for partition prod by release-manager"))
 	s.awaitValues("draft draft draft")
 	rollout("retry")
 	s.awaitValues("v2 v2 v2")

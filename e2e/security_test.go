@@ -3,7 +3,6 @@ package e2e_test
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -18,16 +17,10 @@ import (
 	"github.com/fleet/fleet/internal/report/audit"
 	"github.com/fleet/fleet/internal/testbed/doctest"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
-
-func fileText(t *testing.T, path string) string {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	must(t, err)
-	return string(data)
-}
 
 func TestEveryClaimOfTheSecurityPageHasATest(t *testing.T) {
 	t.Parallel()
@@ -54,21 +47,21 @@ func TestEveryClaimOfTheSecurityPageHasATest(t *testing.T) {
 
 // It runs alone, since it audits all that the hub has.
 func TestTheAuditGuideRunsAsWritten(t *testing.T) {
-	s := twoApps(t, "audited")
+	s := twoApps(t, sandbox.DownstreamNamespace, "audited")
 	s.awaitSettled()
 	page := doctest.Open(t, "docs/audit.md", doctest.Options{Programs: filepath.Dir(s.box.Program("fleet")), Env: s.box.Env()})
 	wait.For(t, "the releases of earlier tests to be reported gone", func() error {
 		_, err := page.Shell(`cp "$COSIGN_PUB" cosign.pub && fleet audit --key cosign.pub`)
 		return err
 	})
-	must(t, containsAll(page.Run("The whole fleet"), "fleet-default/cluster3", "fleet-default/audited-web", s.repo.URL, s.commit[:12]))
+	must.OK(t, containsAll(page.Run("The whole fleet"), "fleet-default/cluster3", "fleet-default/audited-web", s.repo.URL, s.commit[:12]))
 
 	var report audit.Report
-	must(t, json.Unmarshal([]byte(page.Run("For a spreadsheet or a script")), &report))
+	must.OK(t, json.Unmarshal([]byte(page.Run("For a spreadsheet or a script")), &report))
 	if len(report.Rows) != 2 || report.Rows[0].Use != audit.Running || !strings.HasSuffix(report.Rows[0].Artifact, s.digests()["api"]) {
 		t.Errorf("cluster1 is audited as %+v", report)
 	}
-	must(t, containsAll(page.RunRest(), "cosign container image signature", "application/vnd.in-toto+json", "rebuilt with the same content ID"))
+	must.OK(t, containsAll(page.RunRest(), "cosign container image signature", "application/vnd.in-toto+json", "rebuilt with the same content ID"))
 }
 
 func TestASecretTravelsEncryptedFromGitToTheCluster(t *testing.T) {
@@ -80,14 +73,14 @@ func TestASecretTravelsEncryptedFromGitToTheCluster(t *testing.T) {
 	s.create(v1alpha1.GitRepoSpec{Targets: selecting(map[string]string{"env": "dev"})})
 	s.awaitProblem(v1alpha1.ReasonDecryptionFailed, "secrets.yaml", release.SOPSKeysSecret)
 
-	must(t, cluster.Client.Create(t.Context(), &corev1.Secret{
+	must.OK(t, cluster.Client.Create(t.Context(), &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, Name: release.SOPSKeysSecret},
 		StringData: map[string]string{s.key.Namespace: fileText(t, fixtures+"dev.agekey")},
 	}))
 	s.awaitReady(1)
 	var private corev1.ConfigMap
-	must(t, cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: s.name, Name: "private"}, &private))
-	must(t, containsAll(fmt.Sprint(private.Data), plain))
+	must.OK(t, cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: s.name, Name: "private"}, &private))
+	must.OK(t, containsAll(fmt.Sprint(private.Data), plain))
 
 	fleet, artifact, pulled := s.box.Program("fleet"), s.bundles()["db"].Spec.Artifact, filepath.Join(t.TempDir(), "pulled")
 	run(t, workDir, fleet, "bundle", "pull", artifact.Repository+"@"+artifact.Digest, "-d", pulled, "--key", s.box.Key.PublicFile)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -11,11 +12,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -37,7 +40,7 @@ func newSource(t *testing.T, namespace, name string) *source {
 	t.Helper()
 	box := useSandbox(t)
 	repo, err := box.Git.NewRepo(t.Context(), name)
-	must(t, err)
+	must.OK(t, err)
 	return &source{t: t, box: box, name: name, key: client.ObjectKey{Namespace: namespace, Name: name}, repo: repo}
 }
 
@@ -56,13 +59,11 @@ func (s *source) push(sets ...gitserver.Files) {
 	s.t.Helper()
 	all := gitserver.Files{}
 	for _, files := range sets {
-		for name, content := range files {
-			all[name] = content
-		}
+		maps.Copy(all, files)
 	}
 	var err error
 	s.commit, err = s.repo.Push(s.t.Context(), "Change things", all)
-	must(s.t, err)
+	must.OK(s.t, err)
 }
 
 // create makes the GitRepo, which lasts as long as the test.
@@ -73,7 +74,7 @@ func (s *source) create(spec v1alpha1.GitRepoSpec) {
 		spec.Targets = selecting(nil)
 	}
 	repo := &v1alpha1.GitRepo{ObjectMeta: metav1.ObjectMeta{Namespace: s.key.Namespace, Name: s.name}, Spec: spec}
-	must(s.t, s.box.Hub.Client.Create(s.t.Context(), repo))
+	must.OK(s.t, s.box.Hub.Client.Create(s.t.Context(), repo))
 	s.t.Cleanup(s.delete)
 }
 
@@ -85,30 +86,20 @@ func selecting(labels map[string]string) []v1alpha1.Target {
 func (s *source) delete() {
 	s.t.Helper()
 	repo := &v1alpha1.GitRepo{ObjectMeta: metav1.ObjectMeta{Namespace: s.key.Namespace, Name: s.name}}
-	must(s.t, client.IgnoreNotFound(s.box.Hub.Client.Delete(context.Background(), repo)))
+	must.OK(s.t, client.IgnoreNotFound(s.box.Hub.Client.Delete(context.Background(), repo)))
 	awaitGone(s.t, s.box.Hub, s.key, repo)
-}
-
-func awaitGone(t *testing.T, cluster *sandbox.Cluster, key client.ObjectKey, object client.Object) {
-	t.Helper()
-	wait.For(t, fmt.Sprintf("%T %s to leave %s", object, key, cluster.Name), func() error {
-		if err := cluster.Client.Get(context.Background(), key, object); err != nil {
-			return client.IgnoreNotFound(err)
-		}
-		return fmt.Errorf("it is there, with the finalizers %v", object.GetFinalizers())
-	})
 }
 
 func (s *source) get() *v1alpha1.GitRepo {
 	s.t.Helper()
 	var repo v1alpha1.GitRepo
-	must(s.t, s.box.Hub.Client.Get(s.t.Context(), s.key, &repo))
+	must.OK(s.t, s.box.Hub.Client.Get(s.t.Context(), s.key, &repo))
 	return &repo
 }
 
 func (s *source) edit(change func(*v1alpha1.GitRepoSpec)) {
 	s.t.Helper()
-	must(s.t, retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	must.OK(s.t, retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		repo := s.get()
 		change(&repo.Spec)
 		return s.box.Hub.Client.Update(s.t.Context(), repo)
@@ -162,14 +153,14 @@ func (s *source) awaitProblem(reason v1alpha1.Reason, words ...string) {
 		return containsAll(ready.Message, words...)
 	})
 	table := tool(s.t, "kubectl", "--namespace", s.key.Namespace, "get", "gitrepo", s.name)
-	must(s.t, containsAll(table, words...))
+	must.OK(s.t, containsAll(table, words...))
 	s.t.Log(table)
 }
 
 func (s *source) bundles() map[string]*v1alpha1.Bundle {
 	s.t.Helper()
 	bundles, err := s.box.Bundles(s.t.Context(), s.key)
-	must(s.t, err)
+	must.OK(s.t, err)
 	return bundles
 }
 
@@ -203,12 +194,12 @@ func (s *source) appsOn(cluster *sandbox.Cluster) apps {
 	s.t.Helper()
 	found := apps{}
 	var configs corev1.ConfigMapList
-	must(s.t, cluster.Client.List(s.t.Context(), &configs, client.InNamespace(s.name)))
+	must.OK(s.t, cluster.Client.List(s.t.Context(), &configs, client.InNamespace(s.name)))
 	for _, config := range configs.Items {
 		found[config.Name] = running{Value: config.Data["value"]}
 	}
 	releases, err := cluster.Releases(s.t.Context())
-	must(s.t, err)
+	must.OK(s.t, err)
 	for release, revision := range releases {
 		if name, ours := strings.CutPrefix(release, s.name+"/"+s.name+"-"); ours {
 			found[name] = running{Revision: revision, Value: found[name].Value}
@@ -229,7 +220,7 @@ func (s *source) checkApps(want apps) error {
 // wantApps checks what every cluster of the source runs now.
 func (s *source) wantApps(want apps) {
 	s.t.Helper()
-	must(s.t, s.checkApps(want))
+	must.OK(s.t, s.checkApps(want))
 }
 
 func (s *source) awaitApps(want apps) {
@@ -246,4 +237,65 @@ func flush(t *testing.T, namespace, name string) {
 	canary.create(v1alpha1.GitRepoSpec{})
 	canary.awaitReady(len(canary.clusters()))
 	canary.delete()
+}
+
+// healthySource returns a source on the hub whose one app is Ready.
+func healthySource(t *testing.T, name string) *source {
+	t.Helper()
+	s := newSource(t, v1alpha1.LocalNamespace, name)
+	s.push(s.app("web", "one"), gitserver.Files{"docs/README.md": "No manifests here.\n"})
+	s.create(v1alpha1.GitRepoSpec{Paths: []string{"web"}})
+	s.awaitReady(1)
+	return s
+}
+
+// wantUntouched checks that the release of a [healthySource] is still its first.
+func (s *source) wantUntouched() {
+	s.t.Helper()
+	s.wantApps(apps{"web": {1, "one"}})
+}
+
+// twoApps returns a source whose apps "api" and "web" are Ready on every cluster of a namespace.
+func twoApps(t *testing.T, namespace, name string) *source {
+	t.Helper()
+	s := newSource(t, namespace, name)
+	s.push(s.app("api", "one"), s.app("web", "one"))
+	s.create(v1alpha1.GitRepoSpec{})
+	s.awaitReady(2 * len(s.clusters()))
+	s.wantApps(apps{"api": {1, "one"}, "web": {1, "one"}})
+	return s
+}
+
+// awaitSettled waits until nothing of earlier tests is left to write: only the source's entries, and Bundles whose
+// status has caught up.
+func (s *source) awaitSettled() {
+	s.t.Helper()
+	wait.For(s.t, "the hub to settle", func() error {
+		bundles := s.bundles()
+		if got, want := len(entries(s.t, "")), len(bundles)*len(s.clusters()); got != want {
+			return fmt.Errorf("the records hold %d entries, want %d", got, want)
+		}
+		for _, bundle := range bundles {
+			if bundle.Status.Summary.Ready != len(s.clusters()) {
+				return fmt.Errorf("the Bundle %s says %+v", bundle.Name, bundle.Status.Summary)
+			}
+			// A revision becomes the stable one only once it is stored, which can be one write after it is Ready.
+			if rollout := bundle.Status.Rollout; rollout.Stable == "" || rollout.Stable != rollout.Target {
+				return fmt.Errorf("the Bundle %s says %+v", bundle.Name, rollout)
+			}
+		}
+		return nil
+	})
+}
+
+// uids returns the UID of each ConfigMap that the source's first cluster has of it.
+func (s *source) uids() map[string]types.UID {
+	s.t.Helper()
+	var configs corev1.ConfigMapList
+	must.OK(s.t, s.clusters()[0].Client.List(s.t.Context(), &configs, client.InNamespace(s.name)))
+	uids := map[string]types.UID{}
+	for _, config := range configs.Items {
+		uids[config.Name] = config.UID
+	}
+	return uids
 }

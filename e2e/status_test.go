@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -20,38 +19,19 @@ import (
 	"github.com/fleet/fleet/internal/report/doctor"
 	"github.com/fleet/fleet/internal/report/status"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
-
-func fleetCommand(t *testing.T, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(t.Context(), shared.Program("fleet"), args...)
-	cmd.Env = append(append(cmd.Environ(), shared.Env()...), "HOME="+t.TempDir())
-	return cmd
-}
-
-// fleetSays runs fleet, and checks its exit code and what it prints, with runs of white space as one space.
-func fleetSays(t *testing.T, command string, code int, words ...string) {
-	t.Helper()
-	cmd := fleetCommand(t, strings.Fields(command)...)
-	out, err := cmd.CombinedOutput()
-	t.Logf("fleet %s\n%s", command, out)
-	if cmd.ProcessState.ExitCode() != code {
-		t.Errorf("it ended with %v, want the code %d", err, code)
-	}
-	if err := containsAll(strings.Join(strings.Fields(string(out)), " "), words...); err != nil {
-		t.Error(err)
-	}
-}
 
 func wantKstatus(t *testing.T, kind string, key client.ObjectKey, want kstatus.Status) {
 	t.Helper()
 	wait.For(t, fmt.Sprintf("%s %s to be %s", kind, key, want), func() error {
 		object := &unstructured.Unstructured{}
 		object.SetGroupVersionKind(v1alpha1.GroupVersion().WithKind(kind))
-		must(t, shared.Hub.Client.Get(t.Context(), key, object))
+		must.OK(t, shared.Hub.Client.Get(t.Context(), key, object))
 		result, err := kstatus.Compute(object)
-		if must(t, err); result.Status != want {
+		if must.OK(t, err); result.Status != want {
 			return fmt.Errorf("it is %+v", result)
 		}
 		return nil
@@ -105,8 +85,8 @@ func watchStatus(t *testing.T, args ...string) func(what string, check func(stat
 	t.Helper()
 	cmd := fleetCommand(t, append([]string{"status", "--watch", "-o", "json"}, args...)...)
 	out, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	must.OK(t, err)
+	must.OK(t, cmd.Start())
 	overdue := time.AfterFunc(wait.Timeout, func() { _ = cmd.Process.Kill() })
 	t.Cleanup(func() {
 		overdue.Stop()
@@ -135,9 +115,7 @@ func TestAnIdleHubLogsNothingAndTheDoctorTellsItFromABrokenOne(t *testing.T) {
 	failing.awaitProblem(v1alpha1.ReasonRefNotFound)
 	logs := func() (all string) {
 		for _, path := range []string{s.box.Controller.Log, s.box.Builder.Log, s.box.Hub.Agent.Log} {
-			content, err := os.ReadFile(path)
-			must(t, err)
-			all += string(content)
+			all += fileText(t, path)
 		}
 		return all
 	}
@@ -146,7 +124,7 @@ func TestAnIdleHubLogsNothingAndTheDoctorTellsItFromABrokenOne(t *testing.T) {
 	seen, since := logs(), time.Now()
 	wait.For(t, "quiet logs", func() error {
 		var lease coordinationv1.Lease
-		must(t, s.box.Hub.Client.Get(t.Context(), client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: "fleet-builder"}, &lease))
+		must.OK(t, s.box.Hub.Client.Get(t.Context(), client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: "fleet-builder"}, &lease))
 		if now := logs(); now != seen {
 			seen, since = now, time.Now()
 		}
@@ -163,14 +141,14 @@ func TestAnIdleHubLogsNothingAndTheDoctorTellsItFromABrokenOne(t *testing.T) {
 	s.box.Builder.Stop()
 	s.box.Registry.Down()
 	fleetSays(t, "doctor", 1, "programs failed fleet-builder is not running", "registry warning")
-	must(t, s.box.Registry.Up())
-	must(t, s.box.Builder.Start(t.Context()))
+	must.OK(t, s.box.Registry.Up())
+	must.OK(t, s.box.Builder.Start(t.Context()))
 }
 
 func TestTheDoctorNamesWhatTheCRDsLack(t *testing.T) {
 	t.Parallel()
 	current, err := os.ReadFile("../charts/fleet-crd/templates/fleet.cattle.io_policies.yaml")
-	must(t, err)
+	must.OK(t, err)
 	for newer, want := range map[[2]string]string{
 		{"defaultHelmSecretName:", "novelty:"}:                    "lack Policy.helmOp.novelty; upgrade the chart fleet-crd",
 		{"name: policies.fleet.cattle.io", "name: a.example.com"}: "lacks a.example.com; install the chart fleet-crd",

@@ -8,6 +8,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/conditions"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func TestATeamDeploysThroughAMappingWithinItsPolicy(t *testing.T) {
@@ -16,7 +17,7 @@ func TestATeamDeploysThroughAMappingWithinItsPolicy(t *testing.T) {
 	s := newSource(t, "team", "team")
 	apply := func(kind, rest string) {
 		t.Helper()
-		must(t, s.box.Hub.Apply(t.Context(), "{apiVersion: fleet.cattle.io/v1alpha1, kind: "+kind+", metadata: {namespace: team, name: rules}, "+rest+"}"))
+		must.OK(t, s.box.Hub.Apply(t.Context(), "{apiVersion: fleet.cattle.io/v1alpha1, kind: "+kind+", metadata: {namespace: team, name: rules}, "+rest+"}"))
 	}
 	wantRevision := func(revision int) {
 		t.Helper()
@@ -55,7 +56,7 @@ func TestATeamDeploysThroughAMappingWithinItsPolicy(t *testing.T) {
 func TestOneChartIsReleasedOnceForEachTenant(t *testing.T) {
 	t.Parallel()
 	s := newSource(t, v1alpha1.LocalNamespace, "shops")
-	must(t, s.repo.Copy(".", os.DirFS("../docs/examples/release-per-tenant")))
+	must.OK(t, s.repo.Copy(".", os.DirFS("../docs/examples/release-per-tenant")))
 	s.push()
 	s.create(v1alpha1.GitRepoSpec{Paths: []string{"tenants/*"}})
 	if repo := s.awaitReady(2); repo.Status.Build.WarningCount > 0 {
@@ -67,7 +68,7 @@ func TestOneChartIsReleasedOnceForEachTenant(t *testing.T) {
 		}
 	}
 	acme, err := os.ReadFile("../docs/examples/release-per-tenant/tenants/acme/fleet.yaml")
-	must(t, err)
+	must.OK(t, err)
 	s.push(gitserver.Files{"tenants/acme/fleet.yaml": strings.Replace(string(acme), "Acme", "Acme Ltd", 1)})
 	s.awaitReady(2)
 	releases, err := s.box.Hub.Releases(t.Context())

@@ -22,13 +22,13 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/conditions"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
-	"github.com/fleet/fleet/internal/testbed/process"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 func TestTroubleshootingListsEveryReason(t *testing.T) {
 	page, err := os.ReadFile("../docs/troubleshooting.md")
-	must(t, err)
+	must.OK(t, err)
 	listed := map[string]bool{}
 	for _, cell := range regexp.MustCompile("(?m)^\\| `[^|]+\\|").FindAll(page, -1) {
 		for _, reason := range regexp.MustCompile(`\w+`).FindAll(cell, -1) {
@@ -36,7 +36,7 @@ func TestTroubleshootingListsEveryReason(t *testing.T) {
 		}
 	}
 	constant := regexp.MustCompile(`(?m)^(?:const|\t)\s*\w+\s+(?:v1alpha1\.)?Reason\s*= "(\w+)"`)
-	must(t, filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {
+	must.OK(t, filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
 			return err
 		}
@@ -161,7 +161,7 @@ func TestEachWayToBeNotReadyExplainsItself(t *testing.T) {
 	var objects []client.Object
 	t.Cleanup(func() {
 		for _, object := range objects {
-			must(t, box.Hub.Client.Delete(context.Background(), object))
+			must.OK(t, box.Hub.Client.Delete(context.Background(), object))
 		}
 		for _, object := range objects {
 			awaitGone(t, box.Hub, client.ObjectKeyFromObject(object), object)
@@ -174,14 +174,14 @@ func TestEachWayToBeNotReadyExplainsItself(t *testing.T) {
 		objects = append(objects, object)
 		checks[trouble.reason] = func(t *testing.T) {
 			wait.For(t, string(trouble.reason), func() error {
-				must(t, box.Hub.Client.Get(t.Context(), client.ObjectKeyFromObject(object), object))
+				must.OK(t, box.Hub.Client.Get(t.Context(), client.ObjectKeyFromObject(object), object))
 				if got := ready(); got.Status != metav1.ConditionFalse || got.Reason != trouble.reason {
 					return fmt.Errorf("the condition Ready is %+v", got)
 				}
 				return nil
 			})
 			t.Log(ready().Message)
-			must(t, containsAll(ready().Message, expand(trouble.says[0]), expand(trouble.says[1]), expand(trouble.says[2])))
+			must.OK(t, containsAll(ready().Message, expand(trouble.says[0]), expand(trouble.says[1]), expand(trouble.says[2])))
 		}
 	}
 	if len(checks) != len(troubles) {
@@ -198,15 +198,15 @@ func (tr trouble) start(t *testing.T, name string, expand func(string) string) (
 	spec := []byte("{" + expand(tr.spec) + "}")
 	if tr.cluster {
 		cluster := &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "troubled", Name: name}}
-		must(t, yaml.UnmarshalStrict(spec, &cluster.Spec))
-		must(t, shared.Hub.Client.Create(t.Context(), cluster))
+		must.OK(t, yaml.UnmarshalStrict(spec, &cluster.Spec))
+		must.OK(t, shared.Hub.Client.Create(t.Context(), cluster))
 		if tr.reason == v1alpha1.ReasonOffline {
 			beatOnce(t, cluster)
 		}
 		return cluster, func() v1alpha1.Condition { return conditions.Get(cluster.Status.Conditions, v1alpha1.ConditionReady) }
 	}
 	if tr.existing != "" {
-		must(t, shared.Hub.Apply(t.Context(), expand(tr.existing)))
+		must.OK(t, shared.Hub.Apply(t.Context(), expand(tr.existing)))
 	}
 	s := newSource(t, v1alpha1.LocalNamespace, name)
 	files := gitserver.Files{"web/fleet.yaml": s.fleetYAML(expand(tr.options))}
@@ -215,9 +215,9 @@ func (tr trouble) start(t *testing.T, name string, expand func(string) string) (
 	}
 	s.push(s.app("web", "one"), files)
 	repo := &v1alpha1.GitRepo{ObjectMeta: metav1.ObjectMeta{Namespace: s.key.Namespace, Name: name}}
-	must(t, yaml.UnmarshalStrict(spec, &repo.Spec))
+	must.OK(t, yaml.UnmarshalStrict(spec, &repo.Spec))
 	repo.Spec.Repo = cmp.Or(repo.Spec.Repo, s.repo.URL)
-	must(t, shared.Hub.Client.Create(t.Context(), repo))
+	must.OK(t, shared.Hub.Client.Create(t.Context(), repo))
 	return repo, func() v1alpha1.Condition { return conditions.Get(repo.Status.Conditions, v1alpha1.ConditionReady) }
 }
 
@@ -234,8 +234,5 @@ func troubledServers(t *testing.T) []string {
 	untrusted.StartTLS()
 	t.Cleanup(plain.Close)
 	t.Cleanup(untrusted.Close)
-	closed, err := process.ReservePort()
-	must(t, err)
-	t.Cleanup(closed.Release)
-	return []string{"$ANSWER", plain.URL, "$UNTRUSTED", untrusted.URL, "$CLOSED", closed.Addr}
+	return []string{"$ANSWER", plain.URL, "$UNTRUSTED", untrusted.URL, "$CLOSED", freePort(t)}
 }

@@ -7,12 +7,14 @@ import (
 	"testing"
 
 	"golang.org/x/net/dns/dnsmessage"
+
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 // serveDNS stands in for cluster DNS, whose image cannot be pulled. It knows the addresses of Services.
 func (n *node) serveDNS(t *testing.T) {
 	conn, err := net.ListenPacket("udp", net.JoinHostPort(nodeIP, "53"))
-	must(t, err)
+	must.OK(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	go func() {
 		for {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/process"
 	"github.com/fleet/fleet/internal/testbed/tools"
 	"github.com/fleet/fleet/internal/testbed/wait"
@@ -111,16 +112,16 @@ func startKubelet(t *testing.T) *node {
 	start(t, "kube-proxy", func() error { _, err := n.trySh("exec 3<>/dev/tcp/127.0.0.1/10256"); return err },
 		"--kubeconfig", n.kubeconfig, "--hostname-override", "node", "--cluster-cidr", podRange, "--conntrack-max-per-core", "0")
 
-	must(t, os.Mkdir(stateDir+"volume", 0o755))
+	must.OK(t, os.Mkdir(stateDir+"volume", 0o755))
 	n.kubectl(t, "create", "--filename", write(t, stateDir+"storage.yaml", storage))
 	return n
 }
 
 func (n *node) startControlPlane(t *testing.T) {
 	certs, servingKey, err := cert.GenerateSelfSignedCertKey(nodeIP, []net.IP{net.ParseIP(apiServiceIP)}, []string{"kubernetes.default.svc"})
-	must(t, err)
+	must.OK(t, err)
 	signingKey, err := keyutil.MakeEllipticPrivateKeyPEM()
-	must(t, err)
+	must.OK(t, err)
 	token, ca, accountKey := rand.Text(), write(t, stateDir+"serving.crt", string(certs)), write(t, stateDir+"accounts.key", string(signingKey))
 	n.kubeconfig = write(t, stateDir+"kubeconfig", fmt.Sprintf(kubeconfigFormat, ca, token))
 
@@ -153,7 +154,7 @@ func start(t *testing.T, program string, ready func() error, args ...string) {
 	t.Cleanup(child.Stop)
 	ctx, cancel := context.WithTimeout(t.Context(), 2*wait.Timeout)
 	defer cancel()
-	must(t, child.Start(ctx))
+	must.OK(t, child.Start(ctx))
 }
 
 func (n *node) succeeds(kubectlArgs ...string) func() error {
@@ -166,7 +167,7 @@ func (n *node) succeeds(kubectlArgs ...string) func() error {
 // write returns the file's path.
 func write(t *testing.T, path, content string) string {
 	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	must(t, os.WriteFile(path, []byte(content), 0o600))
+	must.OK(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	must.OK(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }

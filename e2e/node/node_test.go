@@ -21,6 +21,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
 	"github.com/fleet/fleet/internal/testbed/tools"
 )
@@ -68,26 +69,26 @@ func (n *node) serveImages(t *testing.T) {
 	run(t, "env", "CGO_ENABLED=0", "GOOS=linux", "go", "build", "-ldflags", "-s -w", "-o", dir, "./webserver")
 	run(t, "tar", "-C", dir, "-cf", filepath.Join(dir, "layer.tar"), "--mode", "755", "webserver")
 	layer, err := tarball.LayerFromFile(filepath.Join(dir, "layer.tar"))
-	must(t, err)
+	must.OK(t, err)
 	for repository, entrypoint := range map[string][]string{pauseImage: {"/webserver", "pause"}, nginxImage: {"/webserver"}} {
 		image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 			OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{Entrypoint: entrypoint, User: "101"},
 		})
-		must(t, err)
+		must.OK(t, err)
 		image, err = mutate.AppendLayers(image, layer)
-		must(t, err)
+		must.OK(t, err)
 		tag, err := name.NewTag(n.registry+"/"+repository, name.Insecure)
-		must(t, err)
-		must(t, remote.Write(tag, image))
+		must.OK(t, err)
+		must.OK(t, remote.Write(tag, image))
 	}
 }
 
 // expose lets the node reach an HTTP server on loopback, and returns the address to use.
 func (n *node) expose(t *testing.T, addr string) string {
 	listener, err := net.Listen("tcp", net.JoinHostPort(n.hostIP, "0"))
-	must(t, err)
+	must.OK(t, err)
 	proxy := httptest.NewUnstartedServer(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: addr}))
-	must(t, proxy.Listener.Close())
+	must.OK(t, proxy.Listener.Close())
 	proxy.Listener = listener
 	proxy.Start()
 	t.Cleanup(proxy.Close)
@@ -101,7 +102,7 @@ func (n *node) trySh(script string) (string, error) {
 func (n *node) sh(t *testing.T, script string) string {
 	t.Helper()
 	out, err := n.trySh(script)
-	must(t, err)
+	must.OK(t, err)
 	return out
 }
 
@@ -116,7 +117,7 @@ func (n *node) tryKubectl(args ...string) (string, error) {
 func (n *node) kubectl(t *testing.T, args ...string) string {
 	t.Helper()
 	out, err := n.tryKubectl(args...)
-	must(t, err)
+	must.OK(t, err)
 	return out
 }
 
@@ -135,13 +136,6 @@ func try(command ...string) (string, error) {
 func run(t *testing.T, command ...string) string {
 	t.Helper()
 	out, err := try(command...)
-	must(t, err)
+	must.OK(t, err)
 	return out
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fleet/fleet/internal/testbed/doctest"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/tools"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -56,19 +57,19 @@ func TestTheQuickStartOnARealNode(t *testing.T) {
 
 func newTour(t *testing.T, n *node) *tour {
 	root, err := tools.RepositoryRoot()
-	must(t, err)
+	must.OK(t, err)
 	git := gitserver.New(t, gitserver.Options{})
 	repo, err := git.NewRepo(t.Context(), "fleet")
-	must(t, err)
-	must(t, repo.Copy("examples", os.DirFS(filepath.Join(root, "examples"))))
+	must.OK(t, err)
+	must.OK(t, repo.Copy("examples", os.DirFS(filepath.Join(root, "examples"))))
 	_, err = repo.Git(t.Context(), "checkout", "-b", "main")
-	must(t, err)
+	must.OK(t, err)
 	_, err = repo.Push(t.Context(), "Add the examples", nil)
-	must(t, err)
+	must.OK(t, err)
 
 	env := []string{"KUBECONFIG=" + n.kubeconfig, "NO_PROXY=127.0.0.1," + n.hostIP, "VERSION=" + firstVersion, "COMMIT=test"}
 	var goEnv map[string]string
-	must(t, json.Unmarshal([]byte(run(t, "go", "env", "-json", "GOCACHE", "GOMODCACHE", "GOFLAGS")), &goEnv))
+	must.OK(t, json.Unmarshal([]byte(run(t, "go", "env", "-json", "GOCACHE", "GOMODCACHE", "GOFLAGS")), &goEnv))
 	for name, value := range goEnv {
 		env = append(env, name+"="+value)
 	}
@@ -117,7 +118,7 @@ func (tr *tour) deploy(t *testing.T, page *doctest.Page) {
 
 func (tr *tour) upgrade(t *testing.T, page *doctest.Page) {
 	_, err := page.Shell("VERSION=" + nextVersion + " HELMFLAGS='--set controller.replicas=2,builder.replicas=2,agent.replicas=2'")
-	must(t, err)
+	must.OK(t, err)
 	page.Run("Upgrade")
 	tr.awaitPrograms(t, nextVersion, 2)
 	tr.deliver(t, "after the upgrade")
@@ -178,7 +179,7 @@ func (tr *tour) deliver(t *testing.T, note string) {
 	commit, err := tr.repo.Push(t.Context(), "Change a note", gitserver.Files{
 		"examples/raw/note.yaml": fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: note}, data: {text: %q}}\n", note),
 	})
-	must(t, err)
+	must.OK(t, err)
 	wait.For(t, "the note "+note, tr.prints(note, "get", "configmap/note", "--namespace=example-raw", "--output=jsonpath={.data.text}"))
 	wait.For(t, "the GitRepo to be Ready", tr.prints(commit+" True", "get", "gitrepo/sample", "--namespace=fleet-local",
 		`--output=jsonpath={.status.commit} {.status.conditions[?(@.type=="Ready")].status}`))

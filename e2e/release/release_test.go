@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/fleet/fleet/internal/testbed/doctest"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
 	"github.com/fleet/fleet/internal/testbed/tools"
 	"github.com/fleet/fleet/internal/version"
@@ -23,13 +24,6 @@ import (
 var releaseDir = flag.String("release", "", "the directory that make dist wrote")
 
 const module = "github.com/fleet/fleet"
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func needRelease(t *testing.T) {
 	if *releaseDir == "" {
@@ -65,11 +59,11 @@ func TestOneSignatureCoversEveryFile(t *testing.T) {
 		t.Skip("a keyless signature is checked against Sigstore's servers")
 	}
 	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS(*releaseDir)))
+	must.OK(t, os.CopyFS(dir, os.DirFS(*releaseDir)))
 	page := doctest.Open(t, "docs/releasing.md", doctest.Options{Dir: dir, Only: "Verifying a release"})
 	verified := page.RunRest()
 	files, err := os.ReadDir(*releaseDir)
-	must(t, err)
+	must.OK(t, err)
 	for _, file := range files {
 		if name := file.Name(); name != "cosign.pub" && !strings.HasPrefix(name, "checksums.txt") && !strings.Contains(verified, name+": OK") {
 			t.Errorf("%s was not verified:\n%s", name, verified)
@@ -92,7 +86,7 @@ func TestTheReleasedCLIPushesWhatCosignVerifies(t *testing.T) {
 	}
 	if runtime.GOOS == "linux" {
 		program, err := elf.Open(fleet)
-		must(t, err)
+		must.OK(t, err)
 		defer program.Close()
 		if program.Section(".dynamic") != nil || program.Section(".symtab") != nil {
 			t.Error("the CLI is not both static and stripped")
@@ -104,11 +98,11 @@ func TestTheReleasedCLIPushesWhatCosignVerifies(t *testing.T) {
 
 func checkSBOM(t *testing.T, file, program string) {
 	sbom, err := os.ReadFile(file)
-	must(t, err)
+	must.OK(t, err)
 	content, err := os.ReadFile(program)
-	must(t, err)
+	must.OK(t, err)
 	info, err := buildinfo.ReadFile(program)
-	must(t, err)
+	must.OK(t, err)
 	wanted := []string{fmt.Sprintf("%x", sha256.Sum256(content)), "pkg:golang/helm.sh/helm/v3@"}
 	for _, linked := range info.Deps {
 		wanted = append(wanted, "pkg:golang/"+linked.Path+"@"+strings.TrimSuffix(linked.Version, "+incompatible"))
@@ -124,7 +118,7 @@ func checkSBOM(t *testing.T, file, program string) {
 func TestACLIFromGoInstallPushesWhatCosignVerifies(t *testing.T) {
 	needRelease(t)
 	root, err := tools.RepositoryRoot()
-	must(t, err)
+	must.OK(t, err)
 	dir, commit := t.TempDir(), run(t, root, "git", "rev-parse", "HEAD")
 	// Go's clone of the module stays out of the machine's module cache, whose downloads serve as a proxy.
 	downloads := filepath.Join(run(t, dir, "go", "env", "GOMODCACHE"), "cache", "download")
@@ -143,7 +137,7 @@ func TestACLIFromGoInstallPushesWhatCosignVerifies(t *testing.T) {
 }
 
 func versionOf(t *testing.T, fleet string) (info version.Info) {
-	must(t, json.Unmarshal([]byte(run(t, filepath.Dir(fleet), fleet, "version", "-o", "json")), &info))
+	must.OK(t, json.Unmarshal([]byte(run(t, filepath.Dir(fleet), fleet, "version", "-o", "json")), &info))
 	t.Log(fleet, "is", info)
 	return info
 }
@@ -153,8 +147,8 @@ const emptyTrustedRoot = `{"mediaType":"application/vnd.dev.sigstore.trustedroot
 func pushAndVerify(t *testing.T, fleet string) {
 	t.Setenv("COSIGN_PASSWORD", "secret")
 	dir, registry := t.TempDir(), registryserver.New(t, registryserver.Options{})
-	must(t, os.CopyFS(filepath.Join(dir, "app"), os.DirFS("../../examples/helm-kustomize")))
-	must(t, os.WriteFile(filepath.Join(dir, "root.json"), []byte(emptyTrustedRoot), 0o600))
+	must.OK(t, os.CopyFS(filepath.Join(dir, "app"), os.DirFS("../../examples/helm-kustomize")))
+	must.OK(t, os.WriteFile(filepath.Join(dir, "root.json"), []byte(emptyTrustedRoot), 0o600))
 	run(t, dir, fleet, "key", "generate")
 	_, digest, _ := strings.Cut(run(t, dir, fleet, "bundle", "push", "oci://"+registry.Host+"/shop:v1", "app", "--key", "cosign.key"), "@")
 	for _, cosign := range []string{"cosign", "cosign2"} {

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -39,7 +40,7 @@ func Start(t testing.TB, path string) *Browser {
 	t.Helper()
 	// The browser's children may write here for a moment after it has ended, which would fail t.TempDir.
 	dir, err := os.MkdirTemp("", "browser")
-	check(t, err)
+	must.OK(t, err)
 	b := &Browser{complaints: map[string][]string{}, log: filepath.Join(dir, "log")}
 	args := []string{
 		"--headless", "--remote-debugging-pipe", "--user-data-dir=" + dir, "--disable-gpu", "--disable-quic", "--no-first-run",
@@ -52,17 +53,17 @@ func Start(t testing.TB, path string) *Browser {
 		args = append(args, "--no-sandbox") // It does not start as root otherwise.
 	}
 	theirCommands, commands, err := os.Pipe()
-	check(t, err)
+	must.OK(t, err)
 	defer theirCommands.Close()
 	replies, theirReplies, err := os.Pipe()
-	check(t, err)
+	must.OK(t, err)
 	defer theirReplies.Close()
 	log, err := os.Create(b.log)
-	check(t, err)
+	must.OK(t, err)
 	defer log.Close()
 	cmd := exec.Command(path, append(args, "about:blank")...)
 	cmd.ExtraFiles, cmd.Stderr = []*os.File{theirCommands, theirReplies}, log
-	check(t, cmd.Start())
+	must.OK(t, cmd.Start())
 	b.commands, b.replies, b.reader = commands, replies, bufio.NewReader(replies)
 	t.Cleanup(func() {
 		commands.Close()
@@ -72,13 +73,6 @@ func Start(t testing.TB, path string) *Browser {
 		_ = os.RemoveAll(dir)
 	})
 	return b
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // params are those of a command. The protocol has hundreds of shapes for them.

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -21,8 +22,8 @@ type Page struct {
 func (b *Browser) Open(t testing.TB, url string) *Page {
 	t.Helper()
 	var target struct{ TargetID, SessionID string }
-	check(t, b.call("", "Target.createTarget", params{"url": "about:blank"}, &target))
-	check(t, b.call("", "Target.attachToTarget", params{"targetId": target.TargetID, "flatten": true}, &target))
+	must.OK(t, b.call("", "Target.createTarget", params{"url": "about:blank"}, &target))
+	must.OK(t, b.call("", "Target.attachToTarget", params{"targetId": target.TargetID, "flatten": true}, &target))
 	p := &Page{t: t, browser: b, session: target.SessionID}
 	t.Cleanup(func() { _ = b.call("", "Target.closeTarget", params{"targetId": target.TargetID}, nil) })
 	p.call("Runtime.enable", params{}, nil)
@@ -35,7 +36,7 @@ func (b *Browser) Open(t testing.TB, url string) *Page {
 
 func (p *Page) call(method string, arguments params, result any) {
 	p.t.Helper()
-	check(p.t, p.browser.call(p.session, method, arguments, result))
+	must.OK(p.t, p.browser.call(p.session, method, arguments, result))
 }
 
 // Go starts loading a URL.
@@ -68,7 +69,7 @@ func (p *Page) eval(expression string) (string, error) {
 func (p *Page) Eval(expression string) string {
 	p.t.Helper()
 	value, err := p.eval(expression)
-	check(p.t, err)
+	must.OK(p.t, err)
 	return value
 }
 
@@ -115,7 +116,7 @@ func (p *Page) Type(text string) { p.call("Input.insertText", params{"text": tex
 func (p *Page) Click(selector string, right, down float64) {
 	p.t.Helper()
 	var corner struct{ X, Y float64 }
-	check(p.t, json.Unmarshal([]byte(p.Eval(fmt.Sprintf("JSON.stringify(document.querySelector(%q).getBoundingClientRect())", selector))), &corner))
+	must.OK(p.t, json.Unmarshal([]byte(p.Eval(fmt.Sprintf("JSON.stringify(document.querySelector(%q).getBoundingClientRect())", selector))), &corner))
 	for _, kind := range []string{"mousePressed", "mouseReleased"} {
 		p.call("Input.dispatchMouseEvent", params{"type": kind, "x": corner.X + right, "y": corner.Y + down, "button": "left", "clickCount": 1}, nil)
 	}

@@ -9,15 +9,14 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/testbed/controlplane"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 func TestHubEnforcesRBACAndSurvivesARestart(t *testing.T) {
 	ctx := t.Context()
 	plane, err := controlplane.Start(ctx, controlplane.Options{ControllerManager: true})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	defer plane.Stop()
 	hub := plane.Hub()
 	err = hub.Apply(ctx, `
@@ -25,23 +24,17 @@ func TestHubEnforcesRBACAndSurvivesARestart(t *testing.T) {
 ---
 {apiVersion: fleet.cattle.io/v1alpha1, kind: ClusterGroup, metadata: {name: all}}
 `)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	groups := v1alpha1.GroupVersion().WithResource("clustergroups")
 
 	nobody, err := hub.ServiceAccountConfig(ctx, "default", "nobody")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	_, err = dynamic.NewForConfigOrDie(nobody).Resource(groups).List(ctx, metav1.ListOptions{})
 	if !apierrors.IsForbidden(err) {
 		t.Errorf("a service account with no role lists ClusterGroups: got %v, want Forbidden", err)
 	}
 
-	if err := hub.APIServer.Restart(ctx); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, hub.APIServer.Restart(ctx))
 	wait.For(t, "the ClusterGroup to be served again", func() error {
 		_, err := dynamic.NewForConfigOrDie(hub.Config()).Resource(groups).Namespace("default").Get(ctx, "all", metav1.GetOptions{})
 		return err

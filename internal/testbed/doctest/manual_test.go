@@ -14,6 +14,8 @@ import (
 	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 var (
@@ -123,9 +125,7 @@ func TestBrokenLinksAndLostPagesAreFound(t *testing.T) {
 
 func TestTheManualShowsOnlyMakeTargetsAndVariablesThatExist(t *testing.T) {
 	makefile, err := os.ReadFile("../../../Makefile")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	checked := 0
 	check := func(name string, line int, script string) {
 		for _, word := range slices.Concat(Invocations("make", script)...) {

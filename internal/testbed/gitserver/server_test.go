@@ -6,24 +6,21 @@ import (
 	"testing"
 
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func TestPushOverHTTPCreatesTheRepository(t *testing.T) {
 	ctx := t.Context()
 	server := gitserver.New(t, gitserver.Options{})
 	repo, err := server.NewRepo(ctx, "origin")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	// Past 1 MiB, git sends a push in chunks.
 	var large strings.Builder
 	for large.Len() < 3<<20 {
 		large.WriteString(rand.Text())
 	}
 	commit, err := repo.Push(ctx, "Add a large file", gitserver.Files{"dir/large": large.String()})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 
 	url := server.URL + "/team/new.git"
 	if _, err := repo.Git(ctx, "ls-remote", url); err == nil || !strings.Contains(err.Error(), "not found") {

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/process"
 )
 
@@ -41,9 +42,7 @@ func TestStopKillsAProcessThatIgnoresIt(t *testing.T) {
 		}
 		return nil
 	}
-	if err := p.Start(t.Context()); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, p.Start(t.Context()))
 	if p.Stop(); p.PID() != 0 {
 		t.Errorf("process %d is still running", p.PID())
 	}
@@ -51,9 +50,7 @@ func TestStopKillsAProcessThatIgnoresIt(t *testing.T) {
 
 func TestAServerKeepsItsPortWhileItIsDown(t *testing.T) {
 	server, err := process.Serve(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	defer server.Close()
 	check := process.AnswersOK("http://" + server.Addr())
 
@@ -85,9 +82,7 @@ func TestServersStartAndRestartWhileOtherTestsStartPrograms(t *testing.T) {
 	}
 	for range 100 {
 		server, err := process.Serve(http.NotFoundHandler())
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, err)
 		server.Down()
 		err = server.Up()
 		if server.Close(); err != nil {

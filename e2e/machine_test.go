@@ -17,6 +17,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/daemon"
 	"github.com/fleet/fleet/internal/testbed/controlplane"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/process"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
 	"github.com/fleet/fleet/internal/testbed/wait"
@@ -35,12 +36,12 @@ type machine struct {
 
 func newMachine(t *testing.T, server *controlplane.Cluster, services map[string]string) *machine {
 	scheme, err := daemon.NewScheme()
-	must(t, err)
+	must.OK(t, err)
 	m := &machine{T: t, Cluster: &sandbox.Cluster{Cluster: server}, services: services, pods: map[string]*process.Process{}}
 	m.Client, err = client.New(server.Config(), client.Options{Scheme: scheme})
-	must(t, err)
+	must.OK(t, err)
 	m.programs, err = buildPrograms()
-	must(t, err)
+	must.OK(t, err)
 	return m
 }
 
@@ -54,7 +55,7 @@ func programOf(container corev1.Container) string {
 func (m *machine) startAll() {
 	m.stopAll()
 	var deployments appsv1.DeploymentList
-	must(m.T, m.Client.List(m.Context(), &deployments, client.InNamespace(v1alpha1.SystemNamespace)))
+	must.OK(m.T, m.Client.List(m.Context(), &deployments, client.InNamespace(v1alpha1.SystemNamespace)))
 	var started []*process.Process
 	for _, deployment := range deployments.Items {
 		for replica := range int(*deployment.Spec.Replicas) {
@@ -94,11 +95,11 @@ func (m *machine) awaitReady(pod *process.Process) {
 
 func (m *machine) launch(name string, replica int) *process.Process {
 	var deployment appsv1.Deployment
-	must(m.T, m.Client.Get(m.Context(), client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: name}, &deployment))
+	must.OK(m.T, m.Client.Get(m.Context(), client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: name}, &deployment))
 	spec, dir := deployment.Spec.Template.Spec, m.TempDir()
 	account, err := m.ServiceAccountConfig(m.Context(), deployment.Namespace, spec.ServiceAccountName)
-	must(m.T, err)
-	must(m.T, m.WriteKubeconfig(dir+"/kubeconfig", account.BearerToken))
+	must.OK(m.T, err)
+	must.OK(m.T, m.WriteKubeconfig(dir+"/kubeconfig", account.BearerToken))
 	m.mount(spec, dir)
 	pod := &process.Process{
 		Name: fmt.Sprint(name, "-", replica), Path: filepath.Join(m.programs, programOf(spec.Containers[0])), Log: dir + "/log", Grace: wait.Timeout,
@@ -122,7 +123,7 @@ func (m *machine) launch(name string, replica int) *process.Process {
 			m.Logf("%s on %s:\n%s", pod.Name, m.Cluster.Name, lastWarnings(pod))
 		}
 	})
-	must(m.T, pod.Start(context.WithoutCancel(m.Context())))
+	must.OK(m.T, pod.Start(context.WithoutCancel(m.Context())))
 	m.pods[pod.Name] = pod
 	return pod
 }
@@ -142,26 +143,19 @@ func (m *machine) localize(arg, dir string) string {
 	return flag + "=" + freePort(m.T)
 }
 
-func freePort(t *testing.T) string {
-	port, err := process.ReservePort()
-	must(t, err)
-	t.Cleanup(port.Release)
-	return port.Addr
-}
-
 func (m *machine) mount(spec corev1.PodSpec, dir string) {
 	for _, mount := range spec.Containers[0].VolumeMounts {
-		must(m.T, os.MkdirAll(dir+mount.MountPath, 0o700))
+		must.OK(m.T, os.MkdirAll(dir+mount.MountPath, 0o700))
 		for _, volume := range spec.Volumes {
 			if volume.Name != mount.Name || volume.ConfigMap == nil {
 				continue
 			}
 			files := corev1.ConfigMap{Data: map[string]string{"ca.crt": string(m.CA)}}
 			if volume.ConfigMap.Name != "kube-root-ca.crt" {
-				must(m.T, m.Client.Get(m.Context(), client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: volume.ConfigMap.Name}, &files))
+				must.OK(m.T, m.Client.Get(m.Context(), client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: volume.ConfigMap.Name}, &files))
 			}
 			for name, content := range files.Data {
-				must(m.T, os.WriteFile(filepath.Join(dir, mount.MountPath, name), []byte(content), 0o400))
+				must.OK(m.T, os.WriteFile(filepath.Join(dir, mount.MountPath, name), []byte(content), 0o400))
 			}
 		}
 	}

@@ -2,36 +2,28 @@ package e2e_test
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/fleet/fleet/api/v1alpha1"
-	agenthub "github.com/fleet/fleet/internal/agent/hub"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/process"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
 	"github.com/fleet/fleet/internal/testbed/tools"
@@ -54,10 +46,10 @@ func httpGet(address, path string) (code int, body string, err error) {
 func scrapeAddress(t *testing.T, address string) served {
 	t.Helper()
 	_, body, err := httpGet(address, "/metrics")
-	must(t, err)
+	must.OK(t, err)
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(body))
-	must(t, err)
+	must.OK(t, err)
 	return families
 }
 
@@ -118,7 +110,7 @@ func chartQueries(t *testing.T, page string) (queries []query) {
 				}
 			}
 		}
-		must(t, yaml.UnmarshalStrict([]byte(fileText(t, "../charts/"+chart+"/files/alerts.yaml")), &file))
+		must.OK(t, yaml.UnmarshalStrict([]byte(fileText(t, "../charts/"+chart+"/files/alerts.yaml")), &file))
 		for _, rule := range file.Groups[0].Rules {
 			row := regexp.MustCompile("(?m)^.*`" + rule.Alert + "`.*$").FindString(page)
 			if rule.Annotations.Summary == "" || rule.Annotations.Description == "" || !strings.Contains(row, "| "+rule.Labels.Severity+" |") {
@@ -135,7 +127,7 @@ func chartQueries(t *testing.T, page string) (queries []query) {
 			Targets []struct{ Expr, LegendFormat string }
 		}
 	}
-	must(t, json.Unmarshal([]byte(fileText(t, "../charts/fleet/files/dashboard.json")), &dashboard))
+	must.OK(t, json.Unmarshal([]byte(fileText(t, "../charts/fleet/files/dashboard.json")), &dashboard))
 	for _, variable := range dashboard.Templating.List {
 		if parts := regexp.MustCompile(`^label_values\((\w+), (\w+)\)$`).FindStringSubmatch(variable.Query); variable.Type == "query" {
 			queries = append(queries, query{parts[1], "{{" + parts[2] + "}}"})
@@ -243,7 +235,7 @@ func TestMetricsFollowTheWorkAndAreThoseThatTheChartsAndDocsName(t *testing.T) {
 	box.Controller.Stop()
 	s.push(s.app("one", "b"))
 	found := s.await("the new commit", func(repo *v1alpha1.GitRepo) error { return containsAll(repo.Status.Build.Revision, s.commit) }).Status.Build.Change
-	must(t, box.Controller.Start(t.Context()))
+	must.OK(t, box.Controller.Start(t.Context()))
 	delivery := s.awaitReady(1).Status.LastDelivery
 	if delivery.Revision != s.commit || !delivery.FoundAt.Equal(&found.FoundAt) {
 		t.Errorf("the delivery is %+v, want that of %+v", delivery, found)
@@ -297,124 +289,6 @@ func TestMetricsFollowTheWorkAndAreThoseThatTheChartsAndDocsName(t *testing.T) {
 	checkAgainstChartsAndDocs(t, hub)
 }
 
-// replica is a server that a test runs beside the sandbox's.
-type replica struct {
-	cmd                  *exec.Cmd
-	log, health, metrics string
-}
-
-func startReplica(t *testing.T, program string, args ...string) *replica {
-	t.Helper()
-	r := &replica{log: filepath.Join(t.TempDir(), "log")}
-	for _, address := range []*string{&r.health, &r.metrics} {
-		port, err := process.ReservePort()
-		must(t, err)
-		t.Cleanup(port.Release)
-		*address = port.Addr
-	}
-	log, err := os.Create(r.log)
-	must(t, err)
-	defer log.Close()
-	r.cmd = exec.CommandContext(t.Context(), shared.Program(program), append(slices.Clone(args), "--log-format=json", "--health-addr", r.health, "--metrics-addr", r.metrics)...)
-	r.cmd.Stdout, r.cmd.Stderr = log, log
-	must(t, r.cmd.Start())
-	t.Cleanup(func() { _ = r.cmd.Wait() })
-	return r
-}
-
-func (r *replica) await(t *testing.T, path string, code int, text string) {
-	t.Helper()
-	wait.For(t, path, func() error {
-		if got, body, err := httpGet(r.health, path); got != code || !strings.Contains(body, text) {
-			return errors.Join(err, fmt.Errorf("it answers %d %q; the log:\n%s", got, body, fileText(t, r.log)))
-		}
-		return nil
-	})
-}
-
-// terminate wants exit code 0, and a log of JSON alone that ends with the stop.
-func (r *replica) terminate(t *testing.T) {
-	t.Helper()
-	must(t, r.cmd.Process.Signal(syscall.SIGTERM))
-	if err := r.cmd.Wait(); err != nil {
-		t.Errorf("after SIGTERM: %v; the log:\n%s", err, fileText(t, r.log))
-	}
-	stopped := false
-	for line := range strings.Lines(fileText(t, r.log)) {
-		var record struct{ Time, Level, Msg string }
-		if err := json.Unmarshal([]byte(line), &record); err != nil || record.Time == "" || record.Level == "" {
-			t.Errorf("this line of the log is not structured: %s", line)
-		}
-		stopped = stopped || record.Msg == "stopped" && record.Level == "INFO"
-	}
-	if !stopped {
-		t.Errorf("the log tells of no clean stop:\n%s", fileText(t, r.log))
-	}
-}
-
-func TestAStandbyIsReadyCountsNothingAndStopsCleanly(t *testing.T) {
-	t.Parallel()
-	box := useSandbox(t)
-	for program, p := range map[string]*process.Process{"fleet-controller": box.Controller, "fleet-agent": box.Downstream[0].Agent} {
-		args := slices.Clone(p.Args)
-		if program == "fleet-agent" {
-			args = append(args, "--cache-dir", t.TempDir())
-		}
-		standby := startReplica(t, program, args...)
-		standby.await(t, "/readyz", http.StatusOK, "ok")
-		standby.await(t, "/healthz", http.StatusOK, "ok")
-		if got := scrapeAddress(t, standby.metrics); got["fleet_leader"] == nil || got.sum("fleet_leader") != 0 || got["fleet_clusters"] != nil {
-			t.Errorf("a standby %s serves %v and %v", program, got["fleet_leader"], got["fleet_clusters"])
-		}
-		standby.terminate(t)
-	}
-}
-
-func TestAProgramThatWaitsForRancherFleetIsAliveAndStopsCleanly(t *testing.T) {
-	t.Parallel()
-	box, namespace := useSandbox(t), newNamespace(t, "incumbent").Name
-	must(t, box.Hub.Client.Create(t.Context(), &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "fleet-controller-leader-election-shard"},
-		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("other"), RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(3600))},
-	}))
-	for _, program := range []string{"fleet-controller", "fleet-builder"} {
-		waiting := startReplica(t, program, "--kubeconfig", box.Hub.Kubeconfig, "--namespace", namespace)
-		wait.For(t, "the wait", func() error { return containsAll(fileText(t, waiting.log), "not starting yet") })
-		waiting.await(t, "/healthz", http.StatusOK, "ok")
-		waiting.await(t, "/readyz", http.StatusServiceUnavailable, "neither leads")
-		waiting.terminate(t)
-	}
-}
-
-func TestAnAgentWithNoHubIsAliveAndNoSuccessorReplacesIt(t *testing.T) {
-	t.Parallel()
-	box, namespace := useSandbox(t), newNamespace(t, "hubless").Name
-	away, err := process.ReservePort()
-	must(t, err)
-	t.Cleanup(away.Release)
-	store := agenthub.SecretStore{Client: corev1client.NewForConfigOrDie(box.Hub.Config()), Namespace: namespace}
-	must(t, store.Save(t.Context(), agenthub.State{Credential: &agenthub.Credential{
-		APIServerURL: "https://" + away.Addr, Namespace: "records", Cluster: "fleet-default/hubless", Token: "token", Expires: time.Now().Add(time.Hour),
-	}}))
-	args := []string{"--kubeconfig", box.Hub.Kubeconfig, "--namespace", namespace, "--leader-elect-retry-period=200ms", "--leader-elect-lease-duration=1h", "--leader-elect-renew-deadline=30m"}
-	leader := startReplica(t, "fleet-agent", args...)
-	leader.await(t, "/readyz", http.StatusOK, "ok")
-	leader.await(t, "/healthz", http.StatusOK, "ok")
-	successor := startReplica(t, "fleet-agent", args...)
-	successor.await(t, "/readyz", http.StatusServiceUnavailable, "takeover")
-	successor.await(t, "/healthz", http.StatusOK, "ok")
-
-	// The Lease would last an hour, so only giving it up lets the successor lead.
-	leader.terminate(t)
-	successor.await(t, "/readyz", http.StatusOK, "ok")
-	successor.terminate(t)
-	var lease coordinationv1.Lease
-	must(t, box.Hub.Client.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: "fleet-agent-leader"}, &lease))
-	if holder := *lease.Spec.HolderIdentity; holder != "" {
-		t.Errorf("%s still holds the Lease", holder)
-	}
-}
-
 func TestTheChartsCarryTheirRulesAndDashboardAndNameThePortThatIsServed(t *testing.T) {
 	t.Parallel()
 	const on = "metrics.enabled=true,metrics.podMonitor.enabled=true,metrics.rules.enabled=true,metrics.labels.shard=1,"
@@ -451,12 +325,12 @@ func TestTheChartsCarryTheirRulesAndDashboardAndNameThePortThatIsServed(t *testi
 		}
 		monitor, rule := byKind["PodMonitor"][0], byKind["PrometheusRule"][0]
 		var file struct{ Groups []any }
-		must(t, yaml.Unmarshal([]byte(fileText(t, "../charts/"+chart+"/files/alerts.yaml")), &file))
+		must.OK(t, yaml.Unmarshal([]byte(fileText(t, "../charts/"+chart+"/files/alerts.yaml")), &file))
 		if !reflect.DeepEqual(rule.Spec.Groups[:len(file.Groups)], file.Groups) || rule.Metadata.Labels["shard"] != "1" || monitor.Metadata.Labels["shard"] != "1" {
 			t.Errorf("%s has the rule %+v and the monitor %+v", chart, rule, monitor)
 		}
 		selector, err := metav1.LabelSelectorAsSelector(monitor.Spec.Selector)
-		must(t, err)
+		must.OK(t, err)
 		for _, d := range byKind["Deployment"] {
 			pod, port := d.Spec.Template, corev1.ContainerPort{Name: monitor.Spec.PodMetricsEndpoints[0].Port, ContainerPort: 9090}
 			if c := pod.Spec.Containers[0]; !selector.Matches(labels.Set(pod.Labels)) || !slices.Contains(c.Ports, port) || !slices.Contains(c.Args, "--metrics-addr=:9090") {

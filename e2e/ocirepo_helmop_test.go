@@ -16,6 +16,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/testbed/doctest"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -24,7 +25,7 @@ import (
 func awaitSource(t *testing.T, box *sandbox.Sandbox, source v1alpha1.Source, reason v1alpha1.Reason) {
 	t.Helper()
 	wait.For(t, "the reason "+string(reason), func() error {
-		must(t, box.Hub.Client.Get(t.Context(), client.ObjectKeyFromObject(source), source))
+		must.OK(t, box.Hub.Client.Get(t.Context(), client.ObjectKeyFromObject(source), source))
 		status := source.SharedStatus()
 		for _, condition := range status.Conditions {
 			if condition.Type == v1alpha1.ConditionReady && condition.Reason == reason && status.ObservedGeneration == source.GetGeneration() {
@@ -63,7 +64,7 @@ func TestAnOCIRepoDeploysWhatCIPushedAndNothingUnsigned(t *testing.T) {
 		t.Errorf("the revision is %s, and %s was pushed", repo.Status.Revision, unsigned)
 	}
 
-	must(t, s.box.Hub.Client.Delete(t.Context(), repo))
+	must.OK(t, s.box.Hub.Client.Delete(t.Context(), repo))
 	awaitGone(t, s.box.Hub, s.key, repo)
 	s.awaitApps(apps{})
 }
@@ -71,7 +72,7 @@ func TestAnOCIRepoDeploysWhatCIPushedAndNothingUnsigned(t *testing.T) {
 func TestAHelmOpFollowsARangeInARepositoryThatHelmIndexed(t *testing.T) {
 	t.Parallel()
 	box, served := useSandbox(t), t.TempDir()
-	must(t, os.CopyFS(served, fstest.MapFS{
+	must.OK(t, os.CopyFS(served, fstest.MapFS{
 		"greeter/Chart.yaml":            {Data: []byte("apiVersion: v2\nname: greeter\nversion: 0.0.0\n")},
 		"greeter/templates/config.yaml": {Data: []byte(configMap("greeter", "{{ .Values.greeting }} {{ .Chart.Version }}"))},
 	}))
@@ -102,12 +103,4 @@ func TestAHelmOpFollowsARangeInARepositoryThatHelmIndexed(t *testing.T) {
 	server.Close()
 	shell(t, page, "kubectl -n fleet-local delete helmop greeter --timeout=2m")
 	awaitGone(t, box.Hub, key, &corev1.ConfigMap{})
-}
-
-// shell runs a script as the page's next block, which must succeed.
-func shell(t *testing.T, page *doctest.Page, script string) {
-	t.Helper()
-	if out, err := page.Shell(script); err != nil {
-		t.Fatalf("%s: %v\n%s", script, err, out)
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/process"
 	"github.com/fleet/fleet/internal/testbed/tools"
 	"github.com/fleet/fleet/internal/testbed/wait"
@@ -23,7 +24,7 @@ type command struct {
 func sandboxCommand(t *testing.T, dir string, args ...string) *command {
 	t.Helper()
 	programs, err := buildPrograms()
-	must(t, err)
+	must.OK(t, err)
 	c := &command{Process: &process.Process{
 		Name: "fleet-sandbox", Path: filepath.Join(programs, "fleet-sandbox"), Args: append([]string{"--dir", dir}, args...),
 		Env: []string{"SANDBOX_UNDER_TEST=" + dir}, Log: filepath.Join(t.TempDir(), "output"), Grace: wait.Timeout,
@@ -70,7 +71,7 @@ func (c *command) awaitNoProcess(t *testing.T) {
 func TestTheSandboxCommand(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "a user's directory")
 	first := sandboxCommand(t, dir, "--clusters", "1")
-	must(t, first.Start(t.Context()))
+	must.OK(t, first.Start(t.Context()))
 	first.awaitOutput(t, "The sandbox is ready")
 
 	t.Log("What it says to try works")
@@ -84,17 +85,17 @@ func TestTheSandboxCommand(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	must(t, containsAll(string(out), "name=local", "env=dev", "greeter"))
+	must.OK(t, containsAll(string(out), "name=local", "env=dev", "greeter"))
 
 	t.Log("A second sandbox is refused the directory")
 	second := sandboxCommand(t, dir, "--clusters", "0")
-	must(t, second.Start(t.Context()))
+	must.OK(t, second.Start(t.Context()))
 	second.awaitOutput(t, "a sandbox is running in "+dir)
 
 	t.Log("A program that dies is reported")
 	for pid, line := range first.processes() {
 		if strings.Contains(line, "fleet-controller --kubeconfig") {
-			must(t, syscall.Kill(pid, syscall.SIGKILL))
+			must.OK(t, syscall.Kill(pid, syscall.SIGKILL))
 		}
 	}
 	first.awaitOutput(t, "controller died (signal: killed)", "Starting controller again")
@@ -104,10 +105,10 @@ func TestTheSandboxCommand(t *testing.T) {
 	first.awaitNoProcess(t)
 
 	t.Log("The directory can be used again, and a sandbox that is stopped cleans up")
-	must(t, second.Start(t.Context()))
+	must.OK(t, second.Start(t.Context()))
 	second.awaitOutput(t, "The sandbox is ready")
 	second.Stop()
-	must(t, containsAll(second.LogTail(1), "The sandbox has stopped."))
+	must.OK(t, containsAll(second.LogTail(1), "The sandbox has stopped."))
 	second.awaitNoProcess(t)
 	if _, err := os.Stat(filepath.Join(dir, "env")); err == nil {
 		t.Error("env says that a sandbox is ready, but none is running")
@@ -117,7 +118,7 @@ func TestTheSandboxCommand(t *testing.T) {
 func TestTheSandboxReplacesOnlyItsOwnFiles(t *testing.T) {
 	dir := writeFiles(t, map[string]string{"logs/mine": "precious"})
 	c := sandboxCommand(t, dir)
-	must(t, c.Start(t.Context()))
+	must.OK(t, c.Start(t.Context()))
 	c.awaitOutput(t, filepath.Join(dir, "logs")+" was not made by a sandbox")
 	if content, err := os.ReadFile(filepath.Join(dir, "logs", "mine")); string(content) != "precious" {
 		t.Errorf("the user's file holds %q (%v)", content, err)
