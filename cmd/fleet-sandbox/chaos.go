@@ -10,11 +10,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleet/fleet/internal/testbed/chaos"
+	"github.com/fleet/fleet/internal/testbed/registryserver"
 )
 
 func newChaosCommand(dir *string) *cobra.Command {
 	var faults int
 	var only string
+	var pace time.Duration
 	cmd := &cobra.Command{
 		Use:     "chaos --dir D [--seed N] [--faults N]",
 		Short:   "Inject faults while commits flow, and check that nothing is lost",
@@ -22,6 +24,7 @@ func newChaosCommand(dir *string) *cobra.Command {
 	}
 	cmd.Flags().IntVar(&faults, "faults", 1000, "`number` of faults")
 	cmd.Flags().StringVar(&only, "only", "", "inject only the faults whose names match this `regexp`, such as 'restore|kill'")
+	cmd.Flags().DurationVar(&pace, "pace", 1300*time.Millisecond, "time that the run may take for each fault; with more, more of them find their target at work")
 	// With the usual Lease, a run would mostly be waiting for those of killed leaders.
 	return withChaosOptions(cmd, dir, 3*time.Second, func(ctx context.Context, options chaos.Options) (err error) {
 		if options.Only, err = regexp.Compile(only); err != nil {
@@ -30,7 +33,7 @@ func newChaosCommand(dir *string) *cobra.Command {
 		if faults < 1 {
 			return errors.New("--faults must be at least 1")
 		}
-		return chaos.Run(ctx, options, faults)
+		return chaos.Run(ctx, options, faults, pace)
 	})
 }
 
@@ -49,6 +52,16 @@ func newSoakCommand(dir *string) *cobra.Command {
 		}
 		return chaos.Soak(ctx, options, lasts, pace)
 	})
+}
+
+// newRegistryCommand is the process that a chaos run kills.
+func newRegistryCommand(dir *string) *cobra.Command {
+	return &cobra.Command{
+		Use: "registry ADDRESS --dir D", Short: "Serve a registry", Hidden: true, Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return registryserver.ListenAndServe(cmd.Context(), args[0], *dir)
+		},
+	}
 }
 
 func withChaosOptions(cmd *cobra.Command, dir *string, lease time.Duration, run func(context.Context, chaos.Options) error) *cobra.Command {

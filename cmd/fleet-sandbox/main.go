@@ -53,7 +53,7 @@ interrupted. Pods are simulated. Once all is ready, it writes D/env for a shell 
 			})
 		},
 		DisableFlagsInUseLine: true,
-	}, newChaosCommand(&options.Dir), newSoakCommand(&options.Dir))
+	}, newChaosCommand(&options.Dir), newSoakCommand(&options.Dir), newRegistryCommand(&options.Dir))
 	return cmd
 }
 

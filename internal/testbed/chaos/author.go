@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,17 +26,23 @@ const (
 	passingApps = "c d e f"
 )
 
-// author makes the commits. Its methods are for one goroutine at a time.
+// author makes the commits.
 type author struct {
 	repo    *gitserver.Repo
 	random  *rand.Rand
 	referee *referee.Referee
 	journal *journal
 
+	// mu guards the rest while commits flow.
+	mu sync.Mutex
 	// apps is what the commit head holds, and number counts the commits.
 	apps   referee.Apps
 	head   string
 	number int
+	// visitor is an app that the hub's backup lacks.
+	visitor string
+	// quiet is set from the last call until commits flow again.
+	quiet atomic.Bool
 }
 
 // startAuthor pushes the first commit, and has a GitRepo in each workspace follow the repository.
@@ -43,12 +51,12 @@ func (r *rig) startAuthor(ctx context.Context, git *gitserver.Server) error {
 	if err != nil {
 		return err
 	}
-	r.author = &author{repo: repo, random: rand.New(rand.NewPCG(r.options.Seed, 0)), referee: r.referee, journal: &r.journal}
-	first := referee.Apps{}
-	for app := range strings.FieldsSeq(steadyApps + " " + passingApps) {
-		first[app] = r.author.nextVersion()
-	}
-	err = r.author.commit(ctx, first)
+	r.author = &author{repo: repo, random: rand.New(rand.NewPCG(r.options.Seed, 0)), referee: r.referee, journal: &r.journal, apps: referee.Apps{}}
+	err = r.author.edit(ctx, func(apps referee.Apps) {
+		for app := range strings.FieldsSeq(steadyApps + " " + passingApps) {
+			apps[app] = r.author.nextVersion()
+		}
+	})
 	for _, workspace := range r.workspaces() {
 		err = errors.Join(err, r.box.Hub.Client.Create(ctx, &v1alpha1.GitRepo{
 			ObjectMeta: metav1.ObjectMeta{Namespace: workspace, Name: referee.Name},
@@ -72,29 +80,28 @@ func (a *author) nextVersion() referee.Version { return referee.Version{Number: 
 
 // flow commits at a mean pace until lastCall is closed. One more commit then mends all that is broken.
 func (a *author) flow(ctx context.Context, pace time.Duration, lastCall <-chan struct{}) error {
+	a.quiet.Store(false)
 	for {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-time.After(upTo(a.random, 2*pace)):
-			if err := a.commit(ctx, a.change()); err != nil {
+			if err := a.edit(ctx, a.change); err != nil {
 				return err
 			}
 		case <-lastCall:
-			next := a.change()
-			for app, version := range next {
-				if version.Broken || app == steadyApp {
-					next[app] = a.nextVersion()
-				}
-			}
-			return a.commit(ctx, next)
+			a.quiet.Store(true)
+			return a.edit(ctx, func(apps referee.Apps) {
+				a.change(apps)
+				a.mend(apps)
+			})
 		}
 	}
 }
 
-// change returns the apps with one or two of them installed, upgraded, broken or removed.
-func (a *author) change() referee.Apps {
-	next, names := maps.Clone(a.apps), strings.Fields(steadyApps+" "+passingApps)
+// change installs, upgrades, breaks or removes one or two apps.
+func (a *author) change(next referee.Apps) {
+	names := strings.Fields(steadyApps + " " + passingApps)
 	for range 2 {
 		app, version := names[a.random.IntN(len(names))], a.nextVersion()
 		version.Broken = a.random.IntN(8) == 0
@@ -104,7 +111,37 @@ func (a *author) change() referee.Apps {
 			next[app] = version
 		}
 	}
-	return next
+}
+
+// mend upgrades steadyApp, and each app that is broken.
+func (a *author) mend(apps referee.Apps) {
+	for app, version := range apps {
+		if version.Broken || app == steadyApp {
+			apps[app] = a.nextVersion()
+		}
+	}
+}
+
+// replaceVisitor drops the visitor, and adds an app with a name that no commit has had. After a backup, that makes one
+// which the backup lacks. During a restore, it makes that one an orphan, since the hub never hears of it again.
+func (a *author) replaceVisitor(ctx context.Context) error {
+	if a.quiet.Load() {
+		return nil
+	}
+	return a.edit(ctx, func(apps referee.Apps) {
+		delete(apps, a.visitor)
+		a.visitor = fmt.Sprint("v", a.nextVersion().Number)
+		apps[a.visitor] = a.nextVersion()
+	})
+}
+
+// edit commits a change to the apps.
+func (a *author) edit(ctx context.Context, change func(referee.Apps)) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	next := maps.Clone(a.apps)
+	change(next)
+	return a.commit(ctx, next)
 }
 
 func (a *author) commit(ctx context.Context, next referee.Apps) (err error) {

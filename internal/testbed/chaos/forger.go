@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync"
 	"testing/fstest"
 	"time"
 
@@ -21,6 +20,9 @@ import (
 	"github.com/fleet/fleet/internal/testbed/chaos/referee"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
+
+// longestPlanting is how long a Bundle is kept pointed at a forgery that no agent has got to see.
+const longestPlanting = 6 * time.Second
 
 // forger publishes versions of steadyApp that no commit has, and no agent may accept.
 type forger struct {
@@ -94,12 +96,25 @@ func (f *forger) plant(ctx context.Context, kind forgery, workspace string) erro
 	})
 }
 
+// insist plants a forgery again and again until an agent has refused one, since the builder is often faster.
+func (f *forger) insist(ctx context.Context, kind forgery, workspace string) error {
+	before := f.rig.referee.Tally().Refusals
+	for end := time.Now().Add(longestPlanting); ; {
+		if err := errors.Join(f.plant(ctx, kind, workspace), wait.Pause(ctx, time.Second)); err != nil {
+			return err
+		}
+		if f.rig.referee.Tally().Refusals > before || time.Now().After(end) {
+			return nil
+		}
+	}
+}
+
 func (f *forger) plantings() (faults []fault) {
 	for _, workspace := range f.rig.workspaces() {
 		for _, kind := range f.kinds {
 			faults = append(faults, fault{
-				name: fmt.Sprintf("point a Bundle of %s at %s", workspace, kind.name), holds: []*sync.Mutex{&f.rig.registry.Mutex},
-				inflict: func(ctx context.Context, _ time.Duration) error { return f.plant(ctx, kind, workspace) },
+				kind: "point a Bundle at " + kind.name, name: fmt.Sprintf("point a Bundle of %s at %s", workspace, kind.name),
+				inflict: func(ctx context.Context, _ time.Duration) error { return f.insist(ctx, kind, workspace) },
 			})
 		}
 	}
@@ -108,7 +123,7 @@ func (f *forger) plantings() (faults []fault) {
 
 // substitution has the registry serve a forgery under the digests of signed bundles.
 func (f *forger) substitution() fault {
-	return fault{name: "swap the registry's manifests for a forgery", holds: []*sync.Mutex{&f.rig.registry.Mutex}, inflict: func(ctx context.Context, lasts time.Duration) (err error) {
+	return f.rig.registry.fault("swap manifests for a forgery", "swap manifests for a forgery in", func(ctx context.Context, lasts time.Duration) (err error) {
 		var ref oci.DigestRef
 		// Its blobs must be in every repository.
 		for _, workspace := range f.rig.workspaces() {
@@ -118,5 +133,5 @@ func (f *forger) substitution() fault {
 		}
 		defer f.rig.registry.Trouble(link.Substituting(ref.Repository.Path, ref.Digest.String()))()
 		return wait.Pause(ctx, lasts)
-	}}
+	})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,7 +15,7 @@ import (
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
-// proveChecks breaks each rule on the hub's own cluster, and fails unless the referee objects. It leaves the rig spoilt.
+// proveChecks breaks each rule on the last cluster, and fails unless the referee objects. It leaves the rig spoilt.
 func (r *rig) proveChecks(ctx context.Context, forgeries *forger) error {
 	ctx, cancel := context.WithTimeout(ctx, wait.Timeout)
 	defer cancel()
@@ -39,44 +38,55 @@ func (r *rig) proveChecks(ctx context.Context, forgeries *forger) error {
 		})
 	}
 
-	hub, builder := r.servers[0], r.programs[1]
-	hub.agent.Lock()
-	hub.agent.Stop()
-	next := maps.Clone(r.author.apps)
-	next[steadyApp] = r.author.nextVersion()
+	victim := r.servers[len(r.servers)-1]
+	victim.agent.Lock()
+	victim.agent.Stop()
 	config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: referee.Name, Name: steadyApp}}
 	err := errors.Join(
-		r.author.commit(ctx, next),
-		prove(referee.NoFalseReady, func() error { return hub.claimReady(ctx) }),
+		r.proveFinalCheck(ctx, victim),
+		r.author.edit(ctx, r.author.mend),
+		prove(referee.NoFalseReady, func() error { return r.claimReady(ctx, victim) }),
 		prove(referee.NoGoingBack, func() error {
-			return hub.Client.Patch(ctx, config, client.RawPatch(client.Merge.Type(), []byte(`{"data":{"version":"1"}}`)))
+			return victim.Client.Patch(ctx, config, client.RawPatch(client.Merge.Type(), []byte(`{"data":{"version":"1"}}`)))
 		}),
-		prove(referee.NoUnaskedLoss, func() error { return hub.Client.Delete(ctx, config) }),
+		prove(referee.NoUnaskedLoss, func() error { return victim.Client.Delete(ctx, config) }),
 	)
-	if err == nil && r.checkClusters(ctx) == nil {
-		err = errors.New("a cluster that lacks an object is said to match git")
-	}
-	builder.Lock()
-	defer builder.Unlock()
-	builder.Stop()
-	hub.agent.Args = append(hub.agent.Args, "--insecure-skip-verify")
-	hub.agent.Unlock()
-	if err = errors.Join(err, forgeries.plant(ctx, forgeries.kinds[0], hub.ID.Namespace)); err != nil {
+	r.builder.Lock()
+	defer r.builder.Unlock()
+	r.builder.Stop()
+	victim.agent.Args = append(victim.agent.Args, "--insecure-skip-verify")
+	victim.agent.Unlock()
+	if err = errors.Join(err, forgeries.plant(ctx, forgeries.kinds[0], victim.ID.Namespace)); err != nil {
 		return err
 	}
 	return prove(referee.OnlyVerified, func() error { return nil })
 }
 
-// claimReady answers Ready to each of the hub's own entries, in its agent's place.
-func (s *server) claimReady(ctx context.Context) error {
+// proveFinalCheck deletes one object from a cluster that matches git. No other rule guards that object, and the hub
+// still says that all is Ready.
+func (r *rig) proveFinalCheck(ctx context.Context, s *server) error {
+	name := fmt.Sprint(steadyApp, "-", r.author.apps[steadyApp].Number)
+	if err := s.Client.Delete(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: referee.Name, Name: name}}); err != nil {
+		return err
+	}
+	err := r.checkSettled(ctx)
+	if differences := r.referee.Differences(s.Name); err != nil && len(differences) > 0 {
+		r.say("Broken on purpose, and noticed: every cluster matches git (on %s, %s)", s.Name, differences[0])
+		return nil
+	}
+	return errors.Join(fmt.Errorf("%s lacks the ConfigMap %s, and is not said to differ from git", s.Name, name), err)
+}
+
+// claimReady answers Ready to each of a cluster's entries, in its agent's place.
+func (r *rig) claimReady(ctx context.Context, s *server) error {
 	var records v1alpha1.ClusterRecordList
-	err := s.Client.List(ctx, &records, client.InNamespace(s.HubNamespace))
+	err := r.box.Hub.Client.List(ctx, &records, client.InNamespace(s.HubNamespace))
 	for _, record := range records.Items {
 		record.Status.Entries = nil
 		for _, entry := range record.Spec.Entries {
 			record.Status.Entries = append(record.Status.Entries, v1alpha1.EntryStatus{Bundle: entry.Bundle, Stamp: entry.Stamp, State: v1alpha1.StateReady})
 		}
-		err = errors.Join(err, s.Client.Status().Update(ctx, &record))
+		err = errors.Join(err, r.box.Hub.Client.Status().Update(ctx, &record))
 	}
 	return err
 }

@@ -33,11 +33,13 @@ type rig struct {
 	referee *referee.Referee
 	author  *author
 	watch   *watch
+	score   score
 
-	servers       []*server
-	registry, git *wire
-	// programs are Fleet's: the controller, the builder, and an agent for each of servers.
-	programs []*program
+	// servers holds the hub first.
+	servers             []*server
+	registry            *registryServer
+	git                 *wire
+	controller, builder *program
 	// restored is set from a restore of the hub until the clusters match git, and pruned holds the orphans that it left.
 	restored bool
 	pruned   map[string]bool
@@ -51,20 +53,31 @@ type rig struct {
 type program struct {
 	*process.Process
 	sync.Mutex
-	// cue is an agent's: see [fault].
-	cue chan struct{}
+	// role is what it is one of, such as "an agent".
+	role string
+	// cue is that of the wire to its own cluster.
+	cue <-chan struct{}
+}
+
+// revive starts the program unless it runs, for a caller that holds its lock.
+func (p *program) revive(ctx context.Context) error {
+	// It may not become ready while a fault lasts.
+	if p.Ready = nil; p.PID() != 0 {
+		return nil
+	}
+	return p.Start(ctx)
 }
 
 // wire is a link, and the lock of whoever troubles it.
 type wire struct {
 	*link.Link
 	sync.Mutex
-	// cue is set on the link from an agent to its own cluster.
-	cue chan struct{}
+	// leadsTo is the kind of its server.
+	leadsTo string
 }
 
-// withRig runs work once every cluster runs a first commit.
-func withRig(ctx context.Context, options Options, work func(context.Context, *rig) error) error {
+// withRig runs work once every cluster runs a first commit. If all goes well, it prints work's result.
+func withRig(ctx context.Context, options Options, work func(context.Context, *rig) (string, error)) error {
 	r := &rig{options: options, pruned: map[string]bool{}}
 	defer r.cleanups.Run()
 	ctx, r.fail = context.WithCancelCause(ctx)
@@ -72,11 +85,13 @@ func withRig(ctx context.Context, options Options, work func(context.Context, *r
 	if err := r.startSandbox(ctx); err != nil {
 		return err
 	}
+	var result string
 	err := r.begin(ctx)
 	if err == nil {
-		err = work(ctx, r)
+		result, err = work(ctx, r)
 	}
 	if err = cmp.Or(context.Cause(ctx), err, r.checkLogs()); err == nil {
+		r.say("Passed with the seed %d: %s", options.Seed, result)
 		return nil
 	}
 	return fmt.Errorf("%w\n\nThe seed is %d. The latest events were:%s\n\nAll events are in chaos.log, beside the logs in %s",
@@ -86,10 +101,12 @@ func withRig(ctx context.Context, options Options, work func(context.Context, *r
 func (r *rig) startSandbox(ctx context.Context) (err error) {
 	var routing sync.Mutex
 	routes := map[*controlplane.Cluster][]*wire{}
-	r.registry = &wire{Link: &link.Link{Name: "the registry"}}
+	if r.registry, err = r.newRegistry(); err != nil {
+		return err
+	}
 	r.box, err = sandbox.Start(ctx, sandbox.Options{
 		Dir: r.options.Dir, Programs: r.options.Programs, Clusters: r.options.Clusters, Progress: r.options.Progress,
-		WrapRegistry: r.registry.Wrap, Args: electionFlags(r.options.Lease),
+		WrapRegistry: r.registry.inPlaceOf, Args: electionFlags(r.options.Lease), AgentArgs: r.options.agentArgs,
 		Route: func(client string, to *controlplane.Cluster) (string, error) {
 			proxy, err := link.ToAPIServer(client, to)
 			if err != nil {
@@ -98,7 +115,7 @@ func (r *rig) startSandbox(ctx context.Context) (err error) {
 			r.cleanups.Add(proxy.Server.Close)
 			routing.Lock()
 			defer routing.Unlock()
-			routes[to] = append(routes[to], &wire{Link: proxy})
+			routes[to] = append(routes[to], &wire{Link: proxy, leadsTo: "an API server"})
 			return "https://" + proxy.Server.Addr(), nil
 		},
 	})
@@ -106,24 +123,19 @@ func (r *rig) startSandbox(ctx context.Context) (err error) {
 		return err
 	}
 	r.cleanups.Add(r.box.Stop)
-	r.registry.Server = r.box.Registry.Server
-	r.programs = []*program{{Process: r.box.Controller}, {Process: r.box.Builder}}
 	for _, cluster := range r.box.Clusters() {
-		s := &server{Cluster: cluster, wires: routes[cluster.Cluster], agent: &program{Process: cluster.Agent, cue: make(chan struct{})}}
+		s := &server{Cluster: cluster, wires: routes[cluster.Cluster]}
 		// They were made in any order, and a seed must mean the same each time.
 		slices.SortFunc(s.wires, func(a, b *wire) int { return strings.Compare(a.Name, b.Name) })
-		for _, w := range s.wires {
-			if w.Name == cluster.Agent.Name+" to "+cluster.Name {
-				w.cue = s.agent.cue
-			}
-		}
+		s.agent = s.program(cluster.Agent, "an agent")
 		if cluster.ControllerManager != nil {
 			s.managers = []*program{{Process: cluster.ControllerManager}}
 		}
-		r.servers, r.programs = append(r.servers, s), append(r.programs, s.agent)
+		r.servers = append(r.servers, s)
 		r.cleanups.Add(s.stopNodes)
 	}
-	return nil
+	r.controller, r.builder = r.servers[0].program(r.box.Controller, "the controller"), r.servers[0].program(r.box.Builder, "the builder")
+	return r.startRegistry(ctx)
 }
 
 func electionFlags(lease time.Duration) []string {
@@ -141,7 +153,7 @@ func (r *rig) begin(ctx context.Context) (err error) {
 		return err
 	}
 	r.cleanups.Add(func() { _ = r.journal.file.Close() })
-	r.git = &wire{Link: &link.Link{Name: "the git server"}}
+	r.git = &wire{Link: link.New("the git server"), leadsTo: "git"}
 	git, err := gitserver.Start(gitserver.Options{Dir: r.state("chaos-git"), Wrap: r.git.Wrap})
 	if err != nil {
 		return err
@@ -179,7 +191,7 @@ func background(ctx context.Context, work func(context.Context)) (stop func()) {
 
 // supervise does a kubelet's work. A program may exit when it loses its Lease, or cannot reach its API server at start.
 func (r *rig) supervise(ctx context.Context) {
-	all := slices.Clone(r.programs)
+	all := r.programs()
 	for _, s := range r.servers {
 		all = append(all, s.managers...)
 	}
@@ -192,11 +204,8 @@ func (r *rig) supervise(ctx context.Context) {
 			if !p.TryLock() {
 				continue
 			}
-			// It may not become ready while a fault lasts.
-			if p.Ready = nil; p.PID() == 0 {
-				if err := p.Start(ctx); err != nil {
-					r.fail(err)
-				}
+			if err := p.revive(ctx); err != nil {
+				r.fail(err)
 			}
 			p.Unlock()
 		}
@@ -207,13 +216,25 @@ var crash = regexp.MustCompile(`(?mi)^.*(panic|fatal error:).*$`)
 
 // checkLogs finds a crash that a restart or a recovery has hidden.
 func (r *rig) checkLogs() (err error) {
-	for _, p := range r.programs {
+	for _, p := range r.programs() {
 		log, readErr := os.ReadFile(p.Log)
 		if err = errors.Join(err, readErr); crash.Match(log) {
 			err = errors.Join(err, fmt.Errorf("%s holds: %s", p.Log, crash.Find(log)))
 		}
 	}
 	return err
+}
+
+func (r *rig) agents() (all []*program) {
+	for _, s := range r.servers {
+		all = append(all, s.agent)
+	}
+	return all
+}
+
+// programs returns Fleet's.
+func (r *rig) programs() []*program {
+	return append([]*program{r.controller, r.builder}, r.agents()...)
 }
 
 func (r *rig) apiWires() (all []*wire) {
@@ -223,7 +244,7 @@ func (r *rig) apiWires() (all []*wire) {
 	return all
 }
 
-func (r *rig) wires() []*wire { return append(r.apiWires(), r.registry, r.git) }
+func (r *rig) wires() []*wire { return append(r.apiWires(), r.registry.wire, r.git) }
 
 func (r *rig) state(name string) string { return filepath.Join(r.box.StateDir(), name) }
 

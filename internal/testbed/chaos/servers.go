@@ -5,13 +5,14 @@ import (
 	"errors"
 	"log/slog"
 	"net"
-	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fleet/fleet/internal/testbed/process"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
 	"github.com/fleet/fleet/internal/testbed/standin"
 	"github.com/fleet/fleet/internal/testbed/wait"
@@ -28,8 +29,14 @@ type server struct {
 	nodes    *standin.StandIn
 }
 
+// program describes one that runs on the server's cluster.
+func (s *server) program(child *process.Process, role string) *program {
+	own := slices.IndexFunc(s.wires, func(w *wire) bool { return w.Name == child.Name+" to "+s.Name })
+	return &program{Process: child, role: role, cue: s.wires[own].Work()}
+}
+
 func (s *server) kill() fault {
-	return fault{name: "kill " + s.APIServer.Name, holds: []*sync.Mutex{&s.Mutex}, cue: s.agent.cue, inflict: func(ctx context.Context, lasts time.Duration) error {
+	return fault{kind: "kill an API server", name: "kill " + s.APIServer.Name, holds: []*sync.Mutex{&s.Mutex}, cue: s.agent.cue, inflict: func(ctx context.Context, lasts time.Duration) error {
 		s.down()
 		return errors.Join(wait.Pause(ctx, lasts), s.up(ctx))
 	}}
@@ -73,76 +80,4 @@ func (s *server) stopNodes() {
 		s.nodes.Stop()
 		s.nodes = nil
 	}
-}
-
-// backups copies the data directory of the hub's etcd, and puts the copy back. Objects then have their old resource
-// versions, as after any real restore.
-type backups struct {
-	rig *rig
-	hub *server
-	// highest is the highest revision that any client may have seen.
-	highest int64
-}
-
-func (b *backups) dir() string { return b.rig.state("hub-backup") }
-
-func (b *backups) backup() fault {
-	return fault{name: "kill the hub's etcd, and back it up", holds: []*sync.Mutex{&b.hub.Mutex}, inflict: func(ctx context.Context, _ time.Duration) error {
-		return b.take(ctx)
-	}}
-}
-
-func (b *backups) take(ctx context.Context) error {
-	b.hub.Etcd.Kill()
-	return errors.Join(replaceDir(b.dir(), b.hub.Etcd.Dir), b.hub.Etcd.Start(ctx))
-}
-
-// restore also ends the programs that run on the hub, since a restore outlasts their Leases. The other clusters' agents
-// run on. Unless the revision is bumped, it goes back, and nothing tells them so.
-func (b *backups) restore(bump bool) fault {
-	onHub := append([]*program{b.rig.programs[0], b.rig.programs[1], b.hub.agent}, b.hub.managers...)
-	f := fault{name: "restore the hub", holds: []*sync.Mutex{&b.hub.Mutex}}
-	if bump {
-		f.name += " and bump its revision"
-	}
-	for _, p := range onHub {
-		f.holds = append(f.holds, &p.Mutex)
-	}
-	f.inflict = func(ctx context.Context, _ time.Duration) error {
-		b.hub.down()
-		for _, p := range onHub {
-			p.Kill()
-		}
-		if err := b.rewind(ctx, bump); err != nil {
-			return err
-		}
-		return b.hub.up(ctx)
-	}
-	return f
-}
-
-func (b *backups) rewind(ctx context.Context, bump bool) error {
-	watch := b.rig.watch
-	if err := watch.hub.catchUp(ctx); err != nil {
-		return err
-	}
-	watch.hub.stop()
-	b.highest, b.rig.restored = max(b.highest, watch.hub.revision.Load()), true
-	b.hub.Etcd.Kill()
-	if err := errors.Join(replaceDir(b.hub.Etcd.Dir, b.dir()), b.hub.Etcd.Start(ctx)); err != nil {
-		return err
-	}
-	if bump {
-		if err := watch.hub.etcd.Bump(ctx, b.highest); err != nil {
-			return err
-		}
-	}
-	return watch.reloadHub(ctx, b.hub.Name)
-}
-
-func replaceDir(dir, with string) error {
-	if err := os.RemoveAll(dir); err != nil {
-		return err
-	}
-	return os.CopyFS(dir, os.DirFS(with))
 }

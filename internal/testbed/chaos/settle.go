@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/exec"
 	"strings"
 	"time"
 
@@ -83,26 +84,25 @@ func (r *rig) checkRecords(ctx context.Context, s *server) error {
 	return nil
 }
 
-// pruneOrphans does what `fleet prune --all` does. A restored hub knows nothing of an app that came after its backup,
-// so if git has dropped that app too, its release stays until a person asks.
+// pruneOrphans runs `fleet prune --all`. A restored hub knows nothing of an app that came after its backup, so if git
+// has dropped that app too, its release stays until a person asks.
 func (r *rig) pruneOrphans(ctx context.Context) error {
 	for _, s := range r.servers {
 		var cluster v1alpha1.Cluster
 		if err := r.box.Hub.Client.Get(ctx, s.ID, &cluster); err != nil {
 			return err
 		}
-		if len(cluster.Status.Agent.Orphans) == 0 || len(r.referee.Differences(s.Name)) == 0 {
+		orphans, asked := cluster.Status.Agent.Orphans, cluster.Annotations[v1alpha1.PruneAnnotation] != ""
+		if len(orphans) == 0 || asked || len(r.referee.Differences(s.Name)) == 0 {
 			continue
 		}
-		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, v1alpha1.PruneAnnotation, strings.Join(cluster.Status.Agent.Orphans, ","))
-		for _, orphan := range cluster.Status.Agent.Orphans {
-			if key := fmt.Sprint(s.Name, " ", orphan, " at commit ", r.author.number); !r.pruned[key] {
-				r.pruned[key] = true
-				r.journal.note("prune the orphan on %s", key)
-			}
+		prune := exec.CommandContext(ctx, r.box.Program("fleet"), "prune", s.ID.Name, "-n", s.ID.Namespace, "--all", "--kubeconfig", r.box.Hub.Kubeconfig)
+		if out, err := prune.CombinedOutput(); err != nil {
+			return fmt.Errorf("%s: %w: %s", prune, err, out)
 		}
-		if err := r.box.Hub.Client.Patch(ctx, &cluster, client.RawPatch(client.Merge.Type(), patch)); err != nil {
-			return err
+		r.journal.note("prune the orphans on %s: %s", s.Name, strings.Join(orphans, ", "))
+		for _, orphan := range orphans {
+			r.pruned[fmt.Sprint(s.Name, " ", orphan, " at commit ", r.author.number)] = true
 		}
 	}
 	return nil

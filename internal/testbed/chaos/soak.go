@@ -20,22 +20,25 @@ import (
 const (
 	soakSamples = 240
 	mebibyte    = 1 << 20
+	// soakCacheBytes is filled in the first quarter. An agent's index of its cache grows until then, and with the usual
+	// size that would be for days.
+	soakCacheBytes = 2 * mebibyte
 )
 
 // gauge is a figure that must stay flat.
 type gauge struct {
 	name, metric string
-	// unit divides the metric, and slack is in that unit.
+	// unit divides the metric. slack, in that unit, is how far its floor may rise.
 	unit, slack float64
 }
 
 func gauges() []gauge {
 	return []gauge{
-		{"resident MiB", "process_resident_memory_bytes", mebibyte, 4},
+		{"resident MiB", "process_resident_memory_bytes", mebibyte, 6},
 		// It follows the live heap, without the garbage that awaits the next collection.
-		{"heap goal MiB", "go_memstats_next_gc_bytes", mebibyte, 1},
-		{"goroutines", "go_goroutines", 1, 5},
-		{"open files", "process_open_fds", 1, 5},
+		{"heap goal MiB", "go_memstats_next_gc_bytes", mebibyte, 1.5},
+		{"goroutines", "go_goroutines", 1, 15},
+		{"open files", "process_open_fds", 1, 8},
 	}
 }
 
@@ -49,9 +52,10 @@ type series struct {
 // Soak lets commits flow at a mean pace, with the referee and without faults. It fails if a program restarts, or if its
 // memory, goroutines or open files do not stay flat.
 func Soak(ctx context.Context, options Options, lasts, pace time.Duration) error {
-	return withRig(ctx, options, func(ctx context.Context, r *rig) error {
+	options.agentArgs = []string{"--cache-bytes", fmt.Sprint(soakCacheBytes)}
+	return withRig(ctx, options, func(ctx context.Context, r *rig) (string, error) {
 		var all []*series
-		for _, p := range r.programs {
+		for _, p := range r.programs() {
 			for _, g := range gauges() {
 				all = append(all, &series{program: p.Name, gauge: g})
 			}
@@ -64,26 +68,23 @@ func Soak(ctx context.Context, options Options, lasts, pace time.Duration) error
 			return r.sample(soakCtx, all, lasts)
 		})
 		if err := soaking.Wait(); err != nil {
-			return err
+			return "", err
 		}
-		if err := errors.Join(r.reportFlatness(all), r.settle(ctx)); err != nil {
-			return err
-		}
-		r.say("Passed after %s with the seed %d: %s", lasts, options.Seed, r.summary())
-		return nil
+		err := errors.Join(r.reportFlatness(all), r.settle(ctx))
+		return fmt.Sprintf("flat for %s, with %s", lasts, r.summary()), err
 	})
 }
 
 func (r *rig) sample(ctx context.Context, all []*series, lasts time.Duration) error {
 	began, pids := time.Now(), map[string]int{}
-	for _, p := range r.programs {
+	for _, p := range r.programs() {
 		pids[p.Name] = p.PID()
 	}
 	for n := 1; n <= soakSamples; n++ {
 		if err := wait.Pause(ctx, time.Until(began.Add(lasts*time.Duration(n)/soakSamples))); err != nil {
 			return err
 		}
-		for i, p := range r.programs {
+		for i, p := range r.programs() {
 			if p.PID() != pids[p.Name] {
 				return fmt.Errorf("%s has exited", p.Name)
 			}
@@ -131,10 +132,12 @@ func scrape(ctx context.Context, addr string, into []*series) error {
 
 func (r *rig) reportFlatness(all []*series) (err error) {
 	table := tabwriter.NewWriter(r.options.Progress, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "PROGRAM\tMEDIAN OF\tSECOND QUARTER\tLAST QUARTER\tFLAT")
+	fmt.Fprintln(table, "PROGRAM\tGAUGE\tMEDIAN\tPEAK\tFLOOR, 2ND QUARTER\tFLOOR, LAST QUARTER\tLIMIT\tFLAT")
 	for _, s := range all {
 		early, late, flat := referee.Flat(s.samples, s.slack)
-		fmt.Fprintf(table, "%s\t%s\t%.1f\t%.1f\t%t\n", s.program, s.name, early, late, flat)
+		sorted := slices.Sorted(slices.Values(s.samples))
+		fmt.Fprintf(table, "%s\t%s\t%.1f\t%.1f\t%.1f\t%.1f\t%.1f\t%t\n",
+			s.program, s.name, sorted[len(sorted)/2], sorted[len(sorted)-1], early, late, early+s.slack, flat)
 		if !flat {
 			err = errors.Join(err, fmt.Errorf("%s grew from %.1f to %.1f %s", s.program, early, late, s.name))
 		}

@@ -23,8 +23,6 @@ const reconnectPause = 50 * time.Millisecond
 type watch struct {
 	referee *referee.Referee
 	decoder runtime.Decoder
-	// cues holds each cluster's.
-	cues map[string]chan struct{}
 	// downstream is nil if there is only the hub.
 	hub, downstream *follower
 	// objected is told of each violation, and of the watch's own failure.
@@ -41,13 +39,11 @@ type follower struct {
 
 func (r *rig) startWatch(ctx context.Context) error {
 	var sites []referee.Site
-	cues := map[string]chan struct{}{}
 	for _, s := range r.servers {
-		cues[s.Name] = s.agent.cue
 		sites = append(sites, referee.Site{Name: s.Name, Workspace: s.ID.Namespace, RecordNamespace: s.HubNamespace})
 	}
 	r.referee = referee.New(sites)
-	w := &watch{referee: r.referee, cues: cues, decoder: serializer.NewCodecFactory(r.box.Hub.Client.Scheme()).UniversalDeserializer()}
+	w := &watch{referee: r.referee, decoder: serializer.NewCodecFactory(r.box.Hub.Client.Scheme()).UniversalDeserializer()}
 	w.objected.Store(new(func(err error) { r.fail(err) }))
 	w.hub = &follower{etcd: store.Etcd(r.box.Hub.Etcd.URL)}
 	followers := []*follower{w.hub}
@@ -109,10 +105,6 @@ func (w *watch) judge(ctx context.Context, change store.Change) error {
 	if site, write, err := w.appWrite(change); err != nil {
 		return err
 	} else if site != "" {
-		select {
-		case w.cues[site] <- struct{}{}:
-		default:
-		}
 		return w.referee.Wrote(site, write)
 	}
 	if len(change.Value) == 0 || !strings.HasPrefix(string(change.Key), "/hub/"+v1alpha1.GroupVersion().Group+"/") {

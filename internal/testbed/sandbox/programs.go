@@ -149,7 +149,7 @@ func (s *Sandbox) register(ctx context.Context, c *Cluster) (err error) {
 	instance := c.ID.Name + "-agent"
 	c.Agent, err = s.run(ctx, program{
 		name: "fleet-agent", cluster: c, namespace: c.AgentNamespace, instance: instance,
-		args: []string{"--cache-dir", s.dir.state(instance + "-cache")},
+		args: append([]string{"--cache-dir", s.dir.state(instance + "-cache")}, s.options.AgentArgs...),
 	})
 	if err != nil {
 		return err

@@ -47,8 +47,8 @@ type Options struct {
 	// Route, if set, returns the URL by which a client, such as "builder to hub", reaches an API server. The hub's
 	// own agent reads its records by the controller's. The hub then has an etcd of its own.
 	Route func(client string, to *controlplane.Cluster) (string, error)
-	// Args are added to the command lines of the controller, the builder and the agents.
-	Args []string
+	// Args are added to the command lines of the controller, the builder and the agents, and AgentArgs to the agents'.
+	Args, AgentArgs []string
 }
 
 // Sandbox is a running sandbox. Each of its processes can be stopped and started again.

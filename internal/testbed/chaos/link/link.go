@@ -7,8 +7,10 @@ import (
 	"io"
 	"log"
 	"net/http"
+	"net/http/httptrace"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -26,6 +28,7 @@ type Link struct {
 
 	spell    atomic.Pointer[spell]
 	requests atomic.Int64
+	work     chan struct{}
 
 	mu   sync.Mutex
 	cuts int
@@ -35,6 +38,21 @@ type Link struct {
 type spell struct {
 	Trouble
 	over context.Context
+}
+
+// New returns a link, whose Server the caller sets.
+func New(name string) *Link { return &Link{Name: name, work: make(chan struct{})} }
+
+// Proxy passes requests on to a server. Where the server's connection breaks, so does the client's.
+func Proxy(to *url.URL, transport http.RoundTripper) http.Handler {
+	return &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(to)
+			r.Out.Host = r.In.Host // A registry puts it in the URLs of uploads.
+		},
+		Transport: transport, ErrorLog: log.New(io.Discard, "", 0),
+		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
+	}
 }
 
 // ToAPIServer starts a proxy with the API server's own certificate. The caller closes its Server.
@@ -51,11 +69,8 @@ func ToAPIServer(name string, to *controlplane.Cluster) (*Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Link{Name: name}
-	l.Server, err = process.ServeTLS(l.Wrap(&httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, Transport: transport, ErrorLog: log.New(io.Discard, "", 0),
-		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
-	}), certificate)
+	l := New(name)
+	l.Server, err = process.ServeTLS(l.Wrap(Proxy(target, transport)), certificate)
 	return l, err
 }
 
@@ -75,8 +90,27 @@ func (l *Link) Wrap(next http.Handler) http.Handler {
 			s.Answer(w, r, next)
 			return
 		}
-		next.ServeHTTP(w, r)
+		next.ServeHTTP(w, l.announcing(r, next))
 	})
+}
+
+// announcing fires Work for a request that is a part of some work. Behind a proxy, it does so once the server has the request.
+func (l *Link) announcing(r *http.Request, next http.Handler) *http.Request {
+	write := r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "/leases")
+	if !write && !strings.HasPrefix(r.URL.Path, "/v2/") {
+		return r
+	}
+	fire := func() {
+		select {
+		case l.work <- struct{}{}:
+		default:
+		}
+	}
+	if _, proxied := next.(*httputil.ReverseProxy); !proxied {
+		fire()
+		return r
+	}
+	return r.WithContext(httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { fire() }}))
 }
 
 func delayed(w io.Writer, delay func()) func([]byte) (int, error) {
@@ -93,6 +127,16 @@ func (s *spell) wait(request context.Context) {
 	case <-delay.Done():
 	case <-request.Done():
 	}
+}
+
+// Work wakes one receiver for each write but a Lease's, each fetch from git, and each request to a registry.
+func (l *Link) Work() <-chan struct{} { return l.work }
+
+// Whole tells whether the link is not cut.
+func (l *Link) Whole() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.cuts == 0
 }
 
 // Requests counts the requests so far.

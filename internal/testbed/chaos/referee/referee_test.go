@@ -140,9 +140,11 @@ func TestFlatForgivesWarmingUpAndSpikesButNoLeak(t *testing.T) {
 		at   func(minute int) int
 		want bool
 	}{
-		"warming up": {func(minute int) int { return 10 * min(minute, 10) }, true},
-		"spikes":     {func(minute int) int { return 100 + 100*(minute%7/6) }, true},
-		"a leak":     {func(minute int) int { return 100 + minute }, false},
+		"warming up":                     {func(minute int) int { return 10 * min(minute, 10) }, true},
+		"spikes":                         {func(minute int) int { return 100 + 100*(minute%7/6) }, true},
+		"a leak":                         {func(minute int) int { return 100 + minute }, false},
+		"more work":                      {func(minute int) int { return 100 + minute*min(minute%5, 1) }, true},
+		"a slow leak in a large program": {func(minute int) int { return 500 + minute/4 + 30*(minute%2) }, false},
 	} {
 		var samples []float64
 		for minute := range 60 {
