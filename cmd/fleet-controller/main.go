@@ -45,6 +45,7 @@ func newCommand() *cobra.Command {
 
 func (s *settings) run(ctx context.Context, process *daemon.Process) error {
 	s.controller.Logger, s.controller.Metrics = process.Log, process.Metrics
+	go daemon.SkipIdleCollections(ctx)
 	config, err := s.daemon.RESTConfig()
 	if err != nil {
 		return err
