@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder/hub"
+	"github.com/fleet/fleet/internal/builder/problems"
 )
 
 const (
@@ -66,7 +67,7 @@ func accept(source v1alpha1.Source) (*acceptedSource, *v1alpha1.Problem) {
 }
 
 func reject(reason v1alpha1.Reason, format string, args ...any) (*acceptedSource, *v1alpha1.Problem) {
-	return nil, new(newProblem(reason, "", fmt.Sprintf(format, args...)))
+	return nil, new(problems.New(reason, "", fmt.Sprintf(format, args...)))
 }
 
 // pollingInterval reads a spec's field of that name.

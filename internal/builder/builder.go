@@ -5,6 +5,9 @@
 //   - gitsig: checking signed commits and tags
 //   - fetch: remote charts and bases
 //   - network: trust, credentials and failures, for both of those
+//   - secrets: the Secrets that sources name
+//   - pace: turns and retries, so that one server holds up no other
+//   - problems: failures, as a status shows them
 //   - webhook: notices of a push
 //   - notify: commit statuses and messages
 //   - imagescan: new image tags, written back to git
@@ -14,6 +17,7 @@
 //   - hub: from artifacts to Bundle objects
 //   - builtin: the hub's own registry
 //   - sweep: removing old artifacts
+//   - checkout: the commit that local files are from
 //   - apply: from local files to Bundles with inline content
 package builder
 
@@ -34,8 +38,12 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder/fetch"
 	"github.com/fleet/fleet/internal/builder/git"
+	"github.com/fleet/fleet/internal/builder/imagescan"
 	"github.com/fleet/fleet/internal/builder/network"
+	"github.com/fleet/fleet/internal/builder/notify"
+	"github.com/fleet/fleet/internal/builder/pace"
 	"github.com/fleet/fleet/internal/builder/publish"
+	"github.com/fleet/fleet/internal/builder/secrets"
 	"github.com/fleet/fleet/internal/builder/sweep"
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/bundle/render"
@@ -82,15 +90,15 @@ type Options struct {
 type builder struct {
 	Options
 	// cache lags, and so serves only to find that there is nothing to do. Every write is based on a read from hub.
-	cache    client.Reader
-	hub      client.Client
-	indexes  fetch.Indexes
-	guard    sweep.Guard
-	sources  map[v1alpha1.SourceKind]*sourceReconciler
-	turns    *hostGate
-	secrets  secretCache
-	hostKeys hostKeys
-	doubts   doubts
+	cache   client.Reader
+	hub     client.Client
+	indexes fetch.Indexes
+	guard   sweep.Guard
+	sources map[v1alpha1.SourceKind]*sourceReconciler
+	turns   *pace.Gate
+	workers pace.Workers
+	secrets *secrets.Reader
+	doubts  doubts
 
 	polls, builds steps
 }
@@ -106,8 +114,10 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
-	b := &builder{Options: options, cache: mgr.GetCache(), hub: hub, turns: newHostGate(options.Workers)}
-	b.secrets.kept, b.secrets.users = map[client.ObjectKey]keptSecret{}, map[objectID]secretUser{}
+	b := &builder{
+		Options: options, cache: mgr.GetCache(), hub: hub, turns: pace.NewGate(options.Workers),
+		workers: pace.Workers{Count: options.Workers, Logger: options.Logger}, secrets: secrets.NewReader(hub, options.Namespace),
+	}
 	b.setupMetrics()
 	if !b.publishes() {
 		return errors.Join(setupSources(ctx, mgr, b), setupFeedback(ctx, mgr, b), setupInline(mgr, b))
@@ -133,10 +143,15 @@ func (b *builder) setupSweeps(mgr manager.Manager) error {
 
 // setupFeedback adds what runs between the hub and a git host besides polls.
 func setupFeedback(ctx context.Context, mgr manager.Manager, b *builder) error {
-	return errors.Join(setupWebhooks(ctx, mgr, b), setupNotifications(mgr, b), setupImageScans(mgr, b))
+	return errors.Join(
+		setupWebhooks(ctx, mgr, b),
+		notify.Setup(mgr, notify.Options{Hub: b.hub, Git: b.Git, Secrets: b.secrets, Workers: b.workers, Owns: b.Share.owns, RemoteOf: b.remoteOf}),
+		imagescan.Setup(mgr, imagescan.Options{
+			Enabled: b.ImageScan, Sharded: b.Share.Shard != "", Hub: b.hub, Git: b.Git, Secrets: b.secrets, Workers: b.workers,
+			Owns: b.Share.owns, RemoteOf: b.remoteOf, Pushed: func(repo *v1alpha1.GitRepo) { b.pollNow(repo) },
+		}),
+	)
 }
-
-func (b *builder) newServerGate() *hostGate { return newHostGate(b.Workers / sharesOfWorkers) }
 
 func (b *builder) publishes() bool { return b.Registry != "" }
 

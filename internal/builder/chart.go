@@ -38,11 +38,11 @@ func (c *chartBuild) Remote(ctx context.Context, request bundle.RemoteRequest) (
 // chartFetcher returns the fetcher for one poll of a HelmOp.
 func (b *builder) chartFetcher(ctx context.Context, c *followedChart) (_ *fetch.Fetcher, err error) {
 	options := fetch.Options{Git: b.Git, Indexes: &b.indexes, Limits: b.Limits, Trust: network.Trust{Insecure: c.Spec.InsecureSkipTLSVerify}}
-	if options.Trust, err = b.withRancherCAs(ctx, options.Trust); err != nil {
+	if options.Trust, err = b.secrets.WithRancherCAs(ctx, options.Trust); err != nil {
 		return nil, err
 	}
 	if name := c.Spec.HelmSecretName; name != "" {
-		if options.Credentials.Default, err = b.helmCredential(ctx, c.Namespace, name); err != nil {
+		if options.Credentials.Default, err = b.secrets.HelmCredential(ctx, c.Namespace, name); err != nil {
 			return nil, err
 		}
 		options.Credentials.Default.InsecureSkipVerify = false // As in Rancher Fleet, only the spec can turn the check off.
@@ -90,10 +90,7 @@ func (c *followedChart) bundle(ctx context.Context, p *poll, target publish.Sour
 		return nil, err
 	}
 	if result.findings = outcome.Findings; outcome.Stopped {
-		result.stops = 1
-		if earlier := p.memory.built[result.at.Path()]; earlier != nil && earlier.commit == result.commit {
-			result.stops += earlier.stops
-		}
+		result.countStop(p.memory.built[result.at.Path()])
 	}
 	if outcome.Bundle == nil {
 		return result, nil

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder/build"
+	"github.com/fleet/fleet/internal/builder/imagescan"
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/names"
 )
@@ -35,7 +36,7 @@ func (t *treeBuild) declaredScans(read *build.Outcome) map[string]v1alpha1.Image
 		case scan.Image == "":
 			continue
 		case !t.imageScan:
-			return refuse(v1alpha1.ReasonImageScanOff, i, errImageScanOff().Error())
+			return refuse(v1alpha1.ReasonImageScanOff, i, imagescan.ErrOff().Error())
 		case scan.GitRepoName != "" && scan.GitRepoName != t.scan.Name:
 			return refuse(v1alpha1.ReasonInvalidBundle, i, "a repository cannot have another GitRepo's written to; remove gitrepoName")
 		}

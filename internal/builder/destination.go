@@ -10,7 +10,9 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder/keyring"
+	"github.com/fleet/fleet/internal/builder/network"
 	"github.com/fleet/fleet/internal/builder/publish"
+	"github.com/fleet/fleet/internal/builder/secrets"
 	"github.com/fleet/fleet/internal/listing"
 	"github.com/fleet/fleet/internal/names"
 	"github.com/fleet/fleet/internal/oci"
@@ -37,7 +39,7 @@ func (p *poll) destination(ctx context.Context) (*publish.Publisher, publish.Sou
 // ownRegistry returns a nil client for a GitRepo that uses the builder's registry.
 func (b *builder) ownRegistry(ctx context.Context, repo *v1alpha1.GitRepo) (own *registry.Client, repository oci.Repository, err error) {
 	name := cmp.Or(repo.Spec.OCIRegistrySecret, v1alpha1.DefaultOCIStorageSecret)
-	secret, absent, err := b.secret(ctx, repo.Namespace, name, "ociRegistrySecret")
+	secret, absent, err := b.secrets.Named(ctx, repo.Namespace, name, "ociRegistrySecret")
 	if absent && repo.Spec.OCIRegistrySecret == "" {
 		return nil, repository, nil
 	}
@@ -46,17 +48,17 @@ func (b *builder) ownRegistry(ctx context.Context, repo *v1alpha1.GitRepo) (own 
 	}
 	storage, err := protocol.ParseOCIStorage(secret)
 	if err != nil {
-		return nil, repository, invalidSecret(name, "%v", err)
+		return nil, repository, secrets.Invalid(name, "%v", err)
 	}
 	if repository, err = oci.ParseRepository(storage.Pull.Reference + "/" + repo.Namespace + "/" + names.Concat(repo.Name)); err != nil {
-		return nil, repository, invalidSecret(name, "its key reference is not HOST or HOST/PREFIX; correct it")
+		return nil, repository, secrets.Invalid(name, "its key reference is not HOST or HOST/PREFIX; correct it")
 	}
 	access := storage.Pull
 	access.Username, access.Password = storage.Username, storage.Password
 	options := registry.OptionsFor(access)
 	options.Guard = b.Git.Connections.Allowed.Guard
 	if own, err = registry.NewClient(options); err != nil {
-		return nil, repository, invalidSecret(name, "its key cacerts: %v", err)
+		return nil, repository, secrets.Invalid(name, "its key cacerts: %v", err)
 	}
 	return own, repository, nil
 }
@@ -83,3 +85,15 @@ func (b *builder) registries(ctx context.Context) (keyring.Registries, error) {
 }
 
 func (b *builder) isOwn(reference string) bool { return strings.HasPrefix(reference, b.Registry+"/") }
+
+// target returns where the source is published.
+func (p *poll) target() (publish.Source, error) {
+	repository, err := p.repository(p.source.GetNamespace(), p.source.GetName())
+	if !p.publishes() {
+		return publish.Source{}, err
+	}
+	if err != nil {
+		return publish.Source{}, network.Errorf(v1alpha1.ReasonInvalidSpec, "the %s's name gives no valid repository in the registry; rename it: %v", p.kind, err)
+	}
+	return publish.Source{Repository: repository, Scope: p.source.GetNamespace()}, nil
+}

@@ -13,6 +13,8 @@ import (
 	"github.com/fleet/fleet/internal/builder/hub"
 	"github.com/fleet/fleet/internal/builder/imagescan"
 	"github.com/fleet/fleet/internal/builder/network"
+	"github.com/fleet/fleet/internal/builder/problems"
+	"github.com/fleet/fleet/internal/builder/secrets"
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/oci"
 )
@@ -32,7 +34,7 @@ type acceptedRepo struct {
 
 func acceptGitRepo(repo *v1alpha1.GitRepo) (*acceptedSource, *v1alpha1.Problem) {
 	spec := &repo.Spec
-	accepted := &acceptedRepo{GitRepo: repo, trust: trustOf(repo)}
+	accepted := &acceptedRepo{GitRepo: repo, trust: network.TrustOf(&repo.Spec)}
 	interval, err := pollingInterval(spec.PollingInterval)
 	if err != nil {
 		return reject(v1alpha1.ReasonInvalidSpec, "%v", err)
@@ -56,15 +58,10 @@ func acceptGitRepo(repo *v1alpha1.GitRepo) (*acceptedSource, *v1alpha1.Problem) 
 	return &acceptedSource{upstream: accepted, host: accepted.url.Host(), interval: interval, once: spec.DisablePolling, close: func() { accepted.seen.Close() }}, nil
 }
 
-func trustOf(repo *v1alpha1.GitRepo) network.Trust {
-	return network.Trust{CABundle: repo.Spec.CABundle, Insecure: repo.Spec.InsecureSkipTLSVerify}
-}
-
-// remoteOf is [builder.gitRemote] for work outside a poll. The namespace's Policies hold for that too.
+// remoteOf returns the means to reach a GitRepo's repository outside a poll. The namespace's Policies hold for that too.
 func (b *builder) remoteOf(ctx context.Context, repo *v1alpha1.GitRepo) (git.Remote, error) {
 	repo = repo.DeepCopy()
-	p := &poll{sourceReconciler: b.sources[v1alpha1.GitRepoKind], source: repo, memory: &sourceMemory{}}
-	violation, err := p.applyPolicies(ctx)
+	_, violation, err := b.applyPolicies(ctx, repo)
 	if err != nil {
 		return git.Remote{}, err
 	}
@@ -76,11 +73,7 @@ func (b *builder) remoteOf(ctx context.Context, repo *v1alpha1.GitRepo) (git.Rem
 	if err != nil {
 		return git.Remote{}, err
 	}
-	return b.gitRemote(ctx, &acceptedRepo{GitRepo: repo, url: url, trust: trustOf(repo)}, 0)
-}
-
-func gitRef(repo *v1alpha1.GitRepo) git.Ref {
-	return git.Ref{Branch: strings.TrimSpace(repo.Spec.Branch), Revision: strings.TrimSpace(repo.Spec.Revision)}
+	return b.secrets.GitRemote(ctx, repo, url, 0)
 }
 
 // listingAge is how old another GitRepo's listing may be to serve a poll. A new spec is never served by one.
@@ -92,13 +85,13 @@ func (repo *acceptedRepo) listingAge(p *poll) time.Duration {
 }
 
 func (repo *acceptedRepo) resolve(ctx context.Context, p *poll, pinned string) (commit string, err error) {
-	repo.ref = gitRef(repo.GitRepo)
+	repo.ref = git.RefOf(&repo.Spec)
 	if pinned != "" {
 		repo.ref = git.Ref{Revision: pinned}
 	}
 	listingAge := repo.listingAge(p)
 	ask := func(maxSecretAge time.Duration) (string, error) {
-		remote, err := p.gitRemote(ctx, repo, maxSecretAge)
+		remote, err := p.secrets.GitRemote(ctx, repo.GitRepo, repo.url, maxSecretAge)
 		if err != nil {
 			return "", err
 		}
@@ -109,9 +102,9 @@ func (repo *acceptedRepo) resolve(ctx context.Context, p *poll, pinned string) (
 		return repo.seen.Commit, nil
 	}
 	if listingAge > 0 {
-		commit, err = ask(secretAge)
+		commit, err = ask(secrets.MaxAge)
 	}
-	if listingAge == 0 || secretMayCure(network.ReasonOf(err)) { // The Secret may have been renewed meanwhile.
+	if listingAge == 0 || secrets.MayCure(network.ReasonOf(err)) { // The Secret may have been renewed meanwhile.
 		commit, err = ask(0)
 	}
 	if err == nil && strings.HasPrefix(p.report.Revision, commit) {
@@ -152,10 +145,31 @@ func (repo *acceptedRepo) fetch(ctx context.Context, p *poll) (*fetched, error) 
 		r, err := work.run(ctx, bundles)
 		if err == nil && p.ImageScan {
 			if err := p.writeDeclaredScans(ctx, repo.GitRepo, work.built, r); err != nil {
-				r.problems.addPassing(newProblem(v1alpha1.ReasonHubWriteFailed, "", "cannot write the ImageScans: "+err.Error()))
+				r.problems.AddPassing(problems.New(v1alpha1.ReasonHubWriteFailed, "", "cannot write the ImageScans: "+err.Error()))
 			}
 		}
 		return r, err
 	}
 	return &fetched{revision: tree.Commit(), commit: tree.Commit(), build: run, place: place, close: func() { _ = tree.Close() }}, nil
+}
+
+// fetcher returns the fetcher for one build of a GitRepo.
+func (b *builder) fetcher(ctx context.Context, repo *acceptedRepo) (*fetch.Fetcher, error) {
+	options := fetch.Options{Git: b.Git, Indexes: &b.indexes, Limits: b.Limits, Trust: repo.trust, Credentials: fetch.Credentials{Allowed: repo.helmURLs}}
+	var err error
+	if name := repo.Spec.HelmSecretNameForPaths; name != "" {
+		options.Credentials.ByPath, err = b.secrets.HelmCredentialsByPath(ctx, repo.Namespace, name)
+	} else if name := repo.Spec.HelmSecretName; name != "" {
+		options.Credentials.Default, err = b.secrets.HelmCredential(ctx, repo.Namespace, name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if options.Trust, err = b.secrets.WithRancherCAs(ctx, options.Trust); err != nil {
+		return nil, err
+	}
+	if options.KnownHosts, err = b.secrets.KnownHosts(ctx); err != nil {
+		return nil, err
+	}
+	return fetch.New(options), nil
 }

@@ -21,6 +21,8 @@ import (
 	"github.com/fleet/fleet/internal/builder/build"
 	"github.com/fleet/fleet/internal/builder/fetch"
 	"github.com/fleet/fleet/internal/builder/hub"
+	"github.com/fleet/fleet/internal/builder/pace"
+	"github.com/fleet/fleet/internal/builder/problems"
 	"github.com/fleet/fleet/internal/builder/publish"
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/incumbent"
@@ -33,14 +35,14 @@ const inlineWorkers = 8
 // inlineReconciler packs and signs the content of Bundles that hold it inline.
 type inlineReconciler struct {
 	*builder
-	gate     *hostGate
+	gate     *pace.Gate
 	memories memories[inlineMemory]
 }
 
 type inlineMemory struct {
 	// settled is the hash of the content that this process has found published, or found broken for good.
 	settled string
-	backoff backoff
+	backoff pace.Backoff
 	// stops counts the trials since then that were stopped at a limit.
 	stops int
 }
@@ -49,7 +51,8 @@ func setupInline(mgr manager.Manager, b *builder) error {
 	b.doubts.inline = make(chan event.GenericEvent)
 	watches := ctrlbuilder.ControllerManagedBy(mgr).For(&v1alpha1.Bundle{}, ctrlbuilder.WithPredicates(predicate.Funcs{UpdateFunc: inlineChanged})).
 		WatchesRawSource(ctrlsource.Channel(b.doubts.inline, &handler.EnqueueRequestForObject{}))
-	return new(unblocking).complete(mgr, b, "inline-builder", watches, &inlineReconciler{builder: b, gate: newHostGate(inlineWorkers)})
+	_, err := b.workers.Run(mgr, "inline-builder", watches, &inlineReconciler{builder: b, gate: pace.NewGate(inlineWorkers)})
+	return err
 }
 
 func inlineChanged(change event.UpdateEvent) bool {
@@ -99,8 +102,8 @@ func (r *inlineReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	case err != nil:
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	case again || bundleWaitsForArtifact(b):
-		memory.settled, memory.backoff = "", memory.backoff.after(started, time.Now())
-		return reconcile.Result{RequeueAfter: memory.backoff.wait(time.Now())}, nil
+		memory.settled, memory.backoff = "", memory.backoff.After(started, time.Now())
+		return reconcile.Result{RequeueAfter: memory.backoff.Wait(time.Now())}, nil
 	}
 	*memory = inlineMemory{settled: protocol.ContentHash(&b.Spec)}
 	return reconcile.Result{}, nil
@@ -130,7 +133,7 @@ func (r *inlineReconciler) sync(ctx context.Context, b *v1alpha1.Bundle, fetcher
 	defer r.guard.Build(client.ObjectKeyFromObject(b))("")
 	repository, err := r.repository(b.Namespace, b.Name)
 	if err != nil {
-		return false, r.report(ctx, b, problems{errors: []v1alpha1.Problem{problemOf(err, v1alpha1.ReasonInvalidSpec)}})
+		return false, r.report(ctx, b, problems.List{Errors: []v1alpha1.Problem{problems.Of(err, v1alpha1.ReasonInvalidSpec)}})
 	}
 	var lock bundle.Lock
 	if packed(b) && b.Spec.Artifact.Repository == repository.String() {
@@ -145,7 +148,7 @@ func (r *inlineReconciler) sync(ctx context.Context, b *v1alpha1.Bundle, fetcher
 	}
 	built := r.builds.begin(ctx, inlineKind)
 	artifact, found := r.pack(ctx, b, repository, lock, fetcher)
-	built(len(found.errors) == 0)
+	built(len(found.Errors) == 0)
 	if ctx.Err() != nil {
 		return false, ctx.Err()
 	}
@@ -157,30 +160,30 @@ func (r *inlineReconciler) sync(ctx context.Context, b *v1alpha1.Bundle, fetcher
 			return false, err
 		}
 	}
-	return found.passing, r.report(ctx, b, found)
+	return found.Passing, r.report(ctx, b, found)
 }
 
 // pack returns nil if the content could not be published, and the problems say why.
-func (r *inlineReconciler) pack(ctx context.Context, b *v1alpha1.Bundle, repository oci.Repository, lock bundle.Lock, fetcher bundle.Fetcher) (*v1alpha1.Artifact, problems) {
+func (r *inlineReconciler) pack(ctx context.Context, b *v1alpha1.Bundle, repository oci.Repository, lock bundle.Lock, fetcher bundle.Fetcher) (*v1alpha1.Artifact, problems.List) {
 	options := build.Options{Renderer: r.Renderer, Limits: r.Limits, Fetcher: fetcher}
 	outcome, err := build.ReadSpec(ctx, b.Name, &b.Spec, lock, options)
 	if err == nil {
 		outcome, err = build.Try(ctx, outcome, options)
 	}
-	var found problems
-	found.addFindings("", outcome.Findings)
+	var found problems.List
+	found.AddFindings("", outcome.Findings)
 	if memory := r.memories.of(b); outcome.Stopped {
 		memory.stops++
-		found.passing = found.passing || memory.stops < maxStoppedTrials
+		found.Passing = found.Passing || memory.stops < maxStoppedTrials
 	}
 	var artifact *v1alpha1.Artifact
 	if err == nil && outcome.Bundle != nil {
 		artifact, err = publishBundle(ctx, r.Publisher, publish.Source{Repository: repository, Scope: b.Namespace}, outcome)
 	}
 	if finding, ok := errors.AsType[bundle.Finding](err); ok {
-		found.addFindings("", []bundle.Finding{finding})
+		found.AddFindings("", []bundle.Finding{finding})
 	} else if err != nil {
-		found.addPassing(problemOf(err, v1alpha1.ReasonPublishFailed))
+		found.AddPassing(problems.Of(err, v1alpha1.ReasonPublishFailed))
 	}
 	if artifact != nil {
 		artifact.PackedFrom = protocol.ContentHash(&b.Spec)
@@ -189,10 +192,10 @@ func (r *inlineReconciler) pack(ctx context.Context, b *v1alpha1.Bundle, reposit
 }
 
 // report patches status.build if it has changed.
-func (r *inlineReconciler) report(ctx context.Context, b *v1alpha1.Bundle, found problems) error {
-	report := &v1alpha1.InlineBuild{ContentHash: protocol.ContentHash(&b.Spec), Warnings: firstProblems(found.warnings)}
-	if len(found.errors) > 0 {
-		report.Error = &found.errors[0]
+func (r *inlineReconciler) report(ctx context.Context, b *v1alpha1.Bundle, found problems.List) error {
+	report := &v1alpha1.InlineBuild{ContentHash: protocol.ContentHash(&b.Spec), Warnings: problems.First(found.Warnings)}
+	if len(found.Errors) > 0 {
+		report.Error = &found.Errors[0]
 	}
 	if equality.Semantic.DeepEqual(report, b.Status.Build) {
 		return nil
@@ -200,7 +203,7 @@ func (r *inlineReconciler) report(ctx context.Context, b *v1alpha1.Bundle, found
 	if log := r.Logger.With("bundle", client.ObjectKeyFromObject(b).String()); report.Error != nil {
 		log.Warn("cannot pack", "reason", report.Error.Reason, "cause", report.Error.Message)
 	} else {
-		log.Info("packed", "warnings", len(found.warnings))
+		log.Info("packed", "warnings", len(found.Warnings))
 	}
 	changed := b.DeepCopy()
 	changed.Status.Build = report

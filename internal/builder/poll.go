@@ -12,7 +12,9 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder/hub"
 	"github.com/fleet/fleet/internal/builder/network"
-	"github.com/fleet/fleet/internal/builder/publish"
+	"github.com/fleet/fleet/internal/builder/pace"
+	"github.com/fleet/fleet/internal/builder/problems"
+	"github.com/fleet/fleet/internal/builder/secrets"
 	"github.com/fleet/fleet/internal/oci"
 )
 
@@ -38,7 +40,7 @@ type failedBuild struct {
 	revision   string
 	generation int64
 	fetchError *v1alpha1.Problem
-	backoff
+	pace.Backoff
 }
 
 func (f *failedBuild) isOf(revision string, generation int64) bool {
@@ -49,12 +51,12 @@ func (r *sourceReconciler) newPoll(source v1alpha1.Source) *poll {
 	memory := r.memories.of(source)
 	if _, asked := r.asked.LoadAndDelete(client.ObjectKeyFromObject(source)); asked {
 		if memory.asked = true; memory.failed != nil {
-			memory.failed.next = time.Time{}
+			memory.failed.Skip()
 		}
 	}
 	if _, renewed := r.renewed.LoadAndDelete(client.ObjectKeyFromObject(source)); renewed {
 		if memory.renewed = true; memory.failed != nil {
-			memory.failed.next = time.Time{}
+			memory.failed.Skip()
 		}
 	}
 	report := cmp.Or(memory.report, source.SharedStatus().Build, &v1alpha1.SourceBuild{}).DeepCopy()
@@ -73,9 +75,12 @@ func (p *poll) fresh() bool { return p.memory.asked || p.rereading() }
 
 // run returns the time until the next poll, or zero if only a change brings one.
 func (p *poll) run(ctx context.Context) (time.Duration, error) {
-	violation, err := p.applyPolicies(ctx)
+	defaults, violation, err := p.applyPolicies(ctx, p.source)
 	if err != nil {
 		return 0, err
+	}
+	if p.defaults = defaults; defaults != p.memory.defaults {
+		p.memory.defaults, p.memory.failed = defaults, nil // They may cure the failure, so it is not waited out.
 	}
 	// A pause must not wait for a server. Its end waits for the build, so that nothing outdated is rolled out.
 	if sourceOf(p.source).Paused {
@@ -102,13 +107,13 @@ func (p *poll) run(ctx context.Context) (time.Duration, error) {
 
 func (p *poll) nextPoll(accepted *acceptedSource, now time.Time) time.Duration {
 	settled := p.report.FetchError == nil && p.memory.checked && !sourceWaitsForArtifact(p.source)
-	wait := jitter(accepted.interval)
+	wait := pace.Jitter(accepted.interval)
 	if !settled {
-		wait = jitter(min(accepted.interval, defaultPollingInterval))
+		wait = pace.Jitter(min(accepted.interval, defaultPollingInterval))
 	}
 	switch failed := p.memory.failed; {
-	case failed != nil && failed.next.After(now):
-		return min(wait, failed.wait(now))
+	case failed != nil && failed.Waiting(now):
+		return min(wait, failed.Wait(now))
 	case accepted.once && failed == nil && settled && !p.rereading():
 		return 0
 	}
@@ -117,9 +122,9 @@ func (p *poll) nextPoll(accepted *acceptedSource, now time.Time) time.Duration {
 
 // sync finds the revision to deploy, and builds it unless the hub and the registry have it already.
 func (p *poll) sync(ctx context.Context, accepted *acceptedSource) error {
-	take := p.gate.try
+	take := p.gate.Try
 	if p.memory.asked {
-		take = p.gate.queue // One push may concern more sources than its server has places.
+		take = p.gate.Queue // One push may concern more sources than its server has places.
 	}
 	leave, err := take(ctx, accepted.host)
 	if err != nil {
@@ -137,11 +142,11 @@ func (p *poll) sync(ctx context.Context, accepted *acceptedSource) error {
 	polled := p.polls.begin(ctx, p.kind)
 	revision, err := p.resolve(ctx, accepted, pinned)
 	if polled(err == nil); err != nil {
-		p.report.FetchError = new(problemOf(err, v1alpha1.ReasonFetchFailed))
+		p.report.FetchError = new(problems.Of(err, v1alpha1.ReasonFetchFailed))
 		return ctx.Err()
 	}
 	started, failed := time.Now(), p.memory.failed
-	if failed.isOf(revision, generation) && started.Before(failed.next) {
+	if failed.isOf(revision, generation) && failed.Waiting(started) {
 		p.report.FetchError = failed.fetchError
 		return nil
 	}
@@ -155,9 +160,9 @@ func (p *poll) sync(ctx context.Context, accepted *acceptedSource) error {
 	if p.memory.failed = nil; again {
 		p.memory.failed = &failedBuild{revision: revision, generation: generation, fetchError: p.report.FetchError}
 		if failed.isOf(revision, generation) {
-			p.memory.failed.backoff = failed.backoff
+			p.memory.failed.Backoff = failed.Backoff
 		}
-		p.memory.failed.backoff = p.memory.failed.after(started, time.Now())
+		p.memory.failed.Backoff = p.memory.failed.After(started, time.Now())
 	}
 	return nil
 }
@@ -165,7 +170,7 @@ func (p *poll) sync(ctx context.Context, accepted *acceptedSource) error {
 // resolve puts a changed Secret to the server even for a pinned revision, which needs no request.
 func (p *poll) resolve(ctx context.Context, from upstream, pinned string) (string, error) {
 	if pinned != "" && p.memory.renewed {
-		if _, err := from.resolve(ctx, p, ""); secretMayCure(network.ReasonOf(err)) {
+		if _, err := from.resolve(ctx, p, ""); secrets.MayCure(network.ReasonOf(err)) {
 			return "", err
 		}
 	}
@@ -206,18 +211,6 @@ func (p *poll) checkRegistry(ctx context.Context) {
 		whole, err = publisher.Whole(ctx, set, target.Scope)
 	}
 	p.memory.checked, p.republish = whole, err == nil && !whole
-}
-
-// target returns where the source is published.
-func (p *poll) target() (publish.Source, error) {
-	repository, err := p.repository(p.source.GetNamespace(), p.source.GetName())
-	if !p.publishes() {
-		return publish.Source{}, err
-	}
-	if err != nil {
-		return publish.Source{}, network.Errorf(v1alpha1.ReasonInvalidSpec, "the %s's name gives no valid repository in the registry; rename it: %v", p.kind, err)
-	}
-	return publish.Source{Repository: repository, Scope: p.source.GetNamespace()}, nil
 }
 
 // bundlesIf returns the source's Bundles as the hub has them, if they meet a condition. The cache is asked first,
@@ -268,7 +261,7 @@ func (p *poll) stillCurrent(ctx context.Context) error {
 func (p *poll) fetchAndBuild(ctx context.Context, from upstream, done func()) (again bool, err error) {
 	work, err := from.fetch(ctx, p)
 	if err != nil {
-		p.report.FetchError = new(problemOf(err, v1alpha1.ReasonFetchFailed))
+		p.report.FetchError = new(problems.Of(err, v1alpha1.ReasonFetchFailed))
 		return true, ctx.Err()
 	}
 	if work.close != nil {
@@ -294,13 +287,13 @@ func (p *poll) build(ctx context.Context, work *fetched) (again bool, err error)
 		return false, err
 	}
 	if err := bundles.CheckName(); err != nil {
-		p.report.FetchError = new(problemOf(err, v1alpha1.ReasonNameTaken))
+		p.report.FetchError = new(problems.Of(err, v1alpha1.ReasonNameTaken))
 		return true, nil
 	}
 	release, err := work.build(ctx, bundles)
 	if err != nil {
-		stopped := problems{errors: []v1alpha1.Problem{problemOf(err, v1alpha1.ReasonPublishFailed)}}
-		stopped.fill(p.report)
+		stopped := problems.List{Errors: []v1alpha1.Problem{problems.Of(err, v1alpha1.ReasonPublishFailed)}}
+		stopped.Fill(p.report)
 		return true, ctx.Err()
 	}
 	if err := p.stillCurrent(ctx); err != nil {
@@ -311,7 +304,7 @@ func (p *poll) build(ctx context.Context, work *fetched) (again bool, err error)
 	}
 	p.report.Revision, p.report.BuiltGeneration, p.report.Defaults = work.revision, p.source.GetGeneration(), p.defaults
 	p.report.Set, p.report.BundlesHash = release.set, bundles.Hash()
-	release.problems.fill(p.report)
+	release.problems.Fill(p.report)
 	p.memory.checked = true
-	return release.problems.passing, nil
+	return release.problems.Passing, nil
 }

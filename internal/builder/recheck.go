@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -64,7 +65,7 @@ func (b *builder) recheck(ctx context.Context) error {
 	for _, kind := range []v1alpha1.SourceKind{v1alpha1.GitRepoKind, v1alpha1.HelmOpKind} {
 		for _, source := range b.cachedSources(ctx, kind, client.InNamespace("")) {
 			b.doubts.rounds.Store(objectID{string(kind), client.ObjectKeyFromObject(source)}, round)
-			b.sources[kind].work.enqueue(client.ObjectKeyFromObject(source))
+			b.sources[kind].work.Enqueue(client.ObjectKeyFromObject(source))
 		}
 	}
 	for i := range bundles.Items {
@@ -133,4 +134,10 @@ func (b *builder) watchKey(ctx context.Context) error {
 		return false, nil
 	})
 	return nil
+}
+
+// waitsForArtifact reports whether some agent cannot find an artifact or its signature.
+func waitsForArtifact(conditions []v1alpha1.Condition, summary v1alpha1.Summary) bool {
+	return slices.ContainsFunc(conditions, func(c v1alpha1.Condition) bool { return c.Reason == v1alpha1.ReasonWaitArtifact }) ||
+		slices.ContainsFunc(summary.NonReadyResources, func(r v1alpha1.NonReadyResource) bool { return r.Reason == v1alpha1.ReasonWaitArtifact })
 }

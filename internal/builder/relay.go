@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/builder/pace"
 )
 
 // relayDelay gathers a burst of calls into one write, and bounds the writes that a flood causes.
@@ -27,13 +28,18 @@ type relay struct {
 	pending map[laterPoll]*time.Timer
 }
 
+type objectID struct {
+	kind string
+	key  client.ObjectKey
+}
+
 type laterPoll struct {
 	source objectID
 	delay  time.Duration
 }
 
 func newRelay(b *builder) *relay {
-	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[objectID](firstRetry/4, lastRetry/2)
+	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[objectID](pace.FirstRetry/4, pace.LastRetry/2)
 	return &relay{builder: b, queue: workqueue.NewTypedRateLimitingQueue(retries), pending: map[laterPoll]*time.Timer{}}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder/build"
 	"github.com/fleet/fleet/internal/builder/hub"
+	"github.com/fleet/fleet/internal/builder/problems"
 	"github.com/fleet/fleet/internal/builder/publish"
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/text"
@@ -23,14 +24,14 @@ type release struct {
 	failed  []bundle.Location
 	// inDoubt is true if the source may hold bundles that are in neither list.
 	inDoubt  bool
-	problems problems
+	problems problems.List
 	// set is empty if there is nothing to put in one.
 	set string
 }
 
 func newRelease(scanned []bundle.Finding, results []*builtBundle, running func(bundle.Location) *v1alpha1.Bundle) *release {
 	r := &release{inDoubt: slices.ContainsFunc(scanned, build.IsError)}
-	r.problems.addFindings("", scanned)
+	r.problems.AddFindings("", scanned)
 	// The scan cannot tell that a name is in use by a path whose fleet.yaml is broken.
 	holders := map[string]string{}
 	for _, result := range results {
@@ -53,12 +54,12 @@ func newRelease(scanned []bundle.Finding, results []*builtBundle, running func(b
 		case running(result.at) != nil:
 			r.failed, findings = append(r.failed, result.at), []bundle.Finding{build.Emptied(result.at)}
 		}
-		r.problems.addFindings(result.at.Path(), findings)
-		r.problems.passing = r.problems.passing || result.mayPass()
+		r.problems.AddFindings(result.at.Path(), findings)
+		r.problems.Passing = r.problems.Passing || result.mayPass()
 	}
 	if !r.inDoubt && len(r.members)+len(r.failed) == 0 {
 		r.inDoubt = true
-		r.problems.addFindings("", []bundle.Finding{build.NothingToDeploy()})
+		r.problems.AddFindings("", []bundle.Finding{build.NothingToDeploy()})
 	}
 	return r
 }
@@ -93,10 +94,10 @@ func (r *release) publishSet(ctx context.Context, publisher *publish.Publisher, 
 	}
 	for _, path := range result.Lost {
 		lostMember = lostMember || isMember[path]
-		r.problems.errors = append(r.problems.errors, newProblem(v1alpha1.ReasonPublishFailed, path,
+		r.problems.Errors = append(r.problems.Errors, problems.New(v1alpha1.ReasonPublishFailed, path,
 			path+": the registry has lost its last good artifact, and it does not build now; fix it, or restore the registry"))
 	}
-	r.problems.passing = r.problems.passing || lostMember
+	r.problems.Passing = r.problems.Passing || lostMember
 	return lostMember, nil
 }
 
@@ -118,17 +119,17 @@ func (r *release) write(ctx context.Context, bundles *hub.Bundles) error {
 		case err == nil:
 			continue
 		case errors.Is(err, hub.ErrTerminating):
-			r.problems.passing = true
+			r.problems.Passing = true
 		case errors.Is(err, hub.ErrNameTaken):
-			r.problems.addPassing(newProblem(v1alpha1.ReasonNameTaken, path, path+": "+err.Error()))
+			r.problems.AddPassing(problems.New(v1alpha1.ReasonNameTaken, path, path+": "+err.Error()))
 		default:
-			r.problems.addPassing(newProblem(v1alpha1.ReasonHubWriteFailed, path, path+": "+err.Error()))
+			r.problems.AddPassing(problems.New(v1alpha1.ReasonHubWriteFailed, path, path+": "+err.Error()))
 		}
 		r.inDoubt = true // It may be one of those that are leaving, under a new name.
 	}
 	_, leaving, certain := bundles.Rest(r.members, r.failed)
 	if len(leaving) > 0 && (r.inDoubt || !certain) {
-		r.problems.warnings = slices.Insert(r.problems.warnings, 0, newProblem(v1alpha1.ReasonRemovalHeld, "", fmt.Sprintf(
+		r.problems.Warnings = slices.Insert(r.problems.Warnings, 0, problems.New(v1alpha1.ReasonRemovalHeld, "", fmt.Sprintf(
 			"the build did not find %s, such as %s; nothing is removed until the build's errors are fixed", text.Count(len(leaving), "running Bundle"), leaving[0].Name)))
 		return nil
 	}

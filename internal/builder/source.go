@@ -10,6 +10,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/retry"
 	ctrlbuilder "sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,6 +24,8 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder/hub"
+	"github.com/fleet/fleet/internal/builder/pace"
+	"github.com/fleet/fleet/internal/builder/secrets"
 	"github.com/fleet/fleet/internal/optimistic"
 )
 
@@ -32,8 +36,8 @@ const bySource = "builder.source"
 type sourceReconciler struct {
 	*builder
 	kind     v1alpha1.SourceKind
-	gate     *hostGate
-	work     unblocking
+	gate     *pace.Gate
+	work     *pace.Runner
 	memories memories[sourceMemory]
 	// asked holds the keys of the sources that [builder.pollNow] was called for since their last poll began.
 	asked sync.Map
@@ -75,18 +79,18 @@ func setupSources(ctx context.Context, mgr manager.Manager, b *builder) error {
 	}
 	b.sources = map[v1alpha1.SourceKind]*sourceReconciler{}
 	for _, kind := range v1alpha1.SourceKinds() {
-		r := &sourceReconciler{builder: b, kind: kind, gate: b.newServerGate()}
+		r := &sourceReconciler{builder: b, kind: kind, gate: b.workers.NewServerGate()}
 		b.sources[kind] = r
 		watches := ctrlbuilder.ControllerManagedBy(mgr).
 			For(kind.New(), ctrlbuilder.WithPredicates(predicate.Funcs{UpdateFunc: sourceChanged})).
 			Watches(&v1alpha1.Bundle{}, handler.Funcs{DeleteFunc: r.bundleDeleted}).
 			Watches(&v1alpha1.Policy{}, handler.EnqueueRequestsFromMapFunc(r.governedBy)).
 			Watches(&v1alpha1.GitRepoRestriction{}, handler.EnqueueRequestsFromMapFunc(r.governedBy))
-		if err := r.work.complete(mgr, b, strings.ToLower(string(kind))+"-builder", watches, r); err != nil {
+		if r.work, err = b.workers.Run(mgr, strings.ToLower(string(kind))+"-builder", watches, r); err != nil {
 			return err
 		}
 	}
-	return mgr.Add(manager.RunnableFunc(b.watchSecrets))
+	return mgr.Add(manager.RunnableFunc(b.secrets.Watch))
 }
 
 func sourceKey(kind v1alpha1.SourceKind, name string) string { return string(kind) + "/" + name }
@@ -99,7 +103,7 @@ func (b *builder) pollNow(source v1alpha1.Source) bool {
 	}
 	r, key := b.sources[source.SourceKind()], client.ObjectKeyFromObject(source)
 	r.asked.Store(key, true)
-	leads := r.work.enqueue(key)
+	leads := r.work.Enqueue(key)
 	if !leads {
 		r.asked.Delete(key)
 	}
@@ -109,7 +113,7 @@ func (b *builder) pollNow(source v1alpha1.Source) bool {
 // trySecrets has a source polled with its changed Secret. Unlike [builder.pollNow], it moves none that is not polled.
 func (r *sourceReconciler) trySecrets(key client.ObjectKey) {
 	r.renewed.Store(key, true)
-	r.work.enqueue(key)
+	r.work.Enqueue(key)
 }
 
 func sourceChanged(change event.UpdateEvent) bool {
@@ -128,7 +132,7 @@ func sourceWaitsForArtifact(source v1alpha1.Source) bool {
 	return waitsForArtifact(source.SharedStatus().Conditions, source.SharedStatus().Summary)
 }
 
-func (r *sourceReconciler) bundleDeleted(_ context.Context, deletion event.DeleteEvent, queue requestQueue) {
+func (r *sourceReconciler) bundleDeleted(_ context.Context, deletion event.DeleteEvent, queue pace.Requests) {
 	if name := deletion.Object.GetLabels()[r.kind.NameLabel()]; name != "" {
 		queue.Add(reconcile.Request{NamespacedName: client.ObjectKey{Namespace: deletion.Object.GetNamespace(), Name: name}})
 	}
@@ -147,7 +151,7 @@ func (r *sourceReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 			r.memories.forget(request.NamespacedName)
 			r.asked.Delete(request.NamespacedName)
 			r.renewed.Delete(request.NamespacedName)
-			r.secrets.forget(objectID{string(r.kind), request.NamespacedName})
+			r.secrets.Forget(string(r.kind), request.NamespacedName)
 		} else if err == nil {
 			err = r.finalize(ctx, source)
 		}
@@ -159,12 +163,12 @@ func (r *sourceReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	}
 	p := r.newPoll(source)
 	p.memory.checked = p.memory.checked && !doubted
-	recording, secrets := recordingSecrets(ctx)
+	recording, read := secrets.Recording(ctx)
 	wait, err := p.run(recording)
 	if err == nil {
 		settle()
-		r.secrets.await(idOf(source), secretUser{
-			generation: source.GetGeneration(), read: secrets, failing: p.report.FetchError != nil || p.report.ErrorCount > 0, wake: r.trySecrets,
+		r.secrets.Await(string(r.kind), request.NamespacedName, secrets.User{
+			Generation: source.GetGeneration(), Read: read, Failing: p.report.FetchError != nil || p.report.ErrorCount > 0, Wake: r.trySecrets,
 		})
 		err = r.writeReport(ctx, source, p.memory, p.report)
 	}
@@ -252,4 +256,22 @@ func (r *sourceReconciler) logReport(source v1alpha1.Source, report *v1alpha1.So
 	default:
 		log.Info("built", "revision", report.Revision, "set", report.Set, "warnings", report.WarningCount)
 	}
+}
+
+// cachedSources returns sources that the caller must not change.
+func (b *builder) cachedSources(ctx context.Context, kind v1alpha1.SourceKind, filter client.ListOption) (sources []v1alpha1.Source) {
+	list := kind.NewList()
+	if err := b.cache.List(ctx, list, filter, client.UnsafeDisableDeepCopy); err != nil {
+		if ctx.Err() == nil {
+			b.Logger.Warn("cannot list the sources", "kind", kind, "cause", err)
+		}
+		return nil
+	}
+	_ = meta.EachListItem(list, func(item runtime.Object) error { // It fails only for what is no list.
+		if source, ok := item.(v1alpha1.Source); ok {
+			sources = append(sources, source)
+		}
+		return nil
+	})
+	return sources
 }

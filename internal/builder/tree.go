@@ -3,12 +3,9 @@ package builder
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"slices"
 	"sync"
-
-	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder/build"
@@ -17,7 +14,6 @@ import (
 	"github.com/fleet/fleet/internal/builder/publish"
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/bundle/render"
-	"github.com/fleet/fleet/internal/oci"
 )
 
 // treeBuild publishes the bundles of one commit, and works only on those that the commit touches.
@@ -35,34 +31,6 @@ type treeBuild struct {
 	earlier map[string]*builtBundle
 	mu      sync.Mutex
 	built   map[string]*builtBundle
-}
-
-// builtBundle is what became of one location, and what that depended on. It holds no files.
-type builtBundle struct {
-	at       bundle.Location
-	commit   string
-	settings v1alpha1.Settings
-	reads    git.Reads
-	// pulled takes the place of commit and reads for a bundle of a set.
-	pulled pulledAs
-
-	findings []bundle.Finding
-	empty    bool
-	// stops counts the trials of this commit that were stopped at a limit.
-	stops int
-	// member is nil unless the bundle was published.
-	member *hub.Member
-	// scans are its ImageScans, by name.
-	scans map[string]v1alpha1.ImageScanSpec
-}
-
-// mayPass reports whether building the same commit again may do better.
-func (b *builtBundle) mayPass() bool {
-	return slices.ContainsFunc(b.findings, mayPass) || 0 < b.stops && b.stops < maxStoppedTrials
-}
-
-func (b *builtBundle) hasSettings(settings v1alpha1.Settings) bool {
-	return equality.Semantic.DeepEqual(b.settings, settings)
 }
 
 // run publishes the bundles and their set. An error means that the registry or the machine failed, for all bundles.
@@ -129,10 +97,7 @@ func (t *treeBuild) bundle(ctx context.Context, at bundle.Location, running *v1a
 	}
 	result := &builtBundle{at: at, commit: t.tree.Commit(), settings: t.options.Settings, reads: files.Reads(), findings: read.Findings, empty: read.Empty, scans: scans}
 	if read.Stopped {
-		result.stops = 1
-		if earlier := t.earlier[at.Path()]; earlier != nil && earlier.commit == result.commit {
-			result.stops += earlier.stops
-		}
+		result.countStop(t.earlier[at.Path()])
 	}
 	if read.Bundle == nil {
 		return result, nil
@@ -182,23 +147,4 @@ func (t *treeBuild) read(ctx context.Context, files fs.FS, at bundle.Location, r
 	return readLocked(pins, t.options.Settings.ForceSyncGeneration, artifact, func(lock bundle.Lock) (build.Outcome, error) {
 		return build.Read(ctx, files, at, lock, t.options)
 	})
-}
-
-// publishBundle returns a [bundle.Finding] if the failure is this bundle's alone.
-func publishBundle(ctx context.Context, publisher *publish.Publisher, target publish.Source, built build.Outcome) (*v1alpha1.Artifact, error) {
-	published, err := publisher.PublishBundle(ctx, target, publish.Bundle{Path: built.Path(), Content: built.Bundle})
-	if errors.Is(err, oci.ErrMissing) || ctx.Err() != nil {
-		return nil, fmt.Errorf("cannot publish to %s: %w", target.Repository, errors.Join(err, ctx.Err()))
-	}
-	if err != nil {
-		return nil, bundle.Finding{Severity: bundle.SeverityError, Reason: v1alpha1.ReasonPublishFailed, File: built.Path(), Message: err.Error()}
-	}
-	return artifactOf(published.Ref, built), nil
-}
-
-func artifactOf(ref oci.DigestRef, built build.Outcome) *v1alpha1.Artifact {
-	return &v1alpha1.Artifact{
-		Repository: ref.Repository.String(), Digest: ref.Digest.String(), Facts: built.Bundle.FactsUsed(),
-		Objects: slices.Clone(built.Objects[:min(len(built.Objects), v1alpha1.MaxArtifactObjects)]), ObjectCount: len(built.Objects),
-	}
 }

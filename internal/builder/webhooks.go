@@ -9,13 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/builder/git"
 	"github.com/fleet/fleet/internal/builder/webhook"
 )
 
@@ -85,7 +84,7 @@ func (s subscriptions) Subscribers(ctx context.Context, push webhook.Push) (subs
 			}
 			if repo, isGit := source.(*v1alpha1.GitRepo); !isGit {
 				subscriber.Poll = func() { s.relay.pollThrice(source) }
-			} else if slices.ContainsFunc(push.Refs, func(name string) bool { return gitRef(repo).MovedBy(name, push.DefaultBranch) }) {
+			} else if slices.ContainsFunc(push.Refs, func(name string) bool { return git.RefOf(&repo.Spec).MovedBy(name, push.DefaultBranch) }) {
 				subscriber.Poll = func() { s.relay.poll(source) }
 			}
 			subscribers = append(subscribers, subscriber)
@@ -119,7 +118,7 @@ func (s subscriptions) DefaultSecret(ctx context.Context) (webhook.Secret, error
 
 // webhookSecret returns nil only if there is no such Secret.
 func (s subscriptions) webhookSecret(ctx context.Context, namespace, name string) (webhook.Secret, error) {
-	secret, err := s.optionalSecret(ctx, namespace, name, time.Second) // A flood of calls must not reach the hub.
+	secret, err := s.secrets.Optional(ctx, namespace, name, time.Second) // A flood of calls must not reach the hub.
 	switch {
 	case secret == nil:
 		return nil, err
@@ -127,19 +126,4 @@ func (s subscriptions) webhookSecret(ctx context.Context, namespace, name string
 		return webhook.Secret{}, nil
 	}
 	return secret.Data, nil
-}
-
-// cachedSources returns sources that the caller must not change.
-func (b *builder) cachedSources(ctx context.Context, kind v1alpha1.SourceKind, filter client.ListOption) (sources []v1alpha1.Source) {
-	list := kind.NewList()
-	if b.cache.List(ctx, list, filter, client.UnsafeDisableDeepCopy) != nil {
-		return nil
-	}
-	_ = meta.EachListItem(list, func(item runtime.Object) error { // It fails only for what is no list.
-		if source, ok := item.(v1alpha1.Source); ok {
-			sources = append(sources, source)
-		}
-		return nil
-	})
-	return sources
 }

@@ -7,12 +7,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/spf13/pflag"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder/network"
 )
 
@@ -86,6 +88,11 @@ type Ref struct {
 	Branch string
 	// Revision is a commit, a tag, a branch, HEAD or a range of versions. It wins over Branch.
 	Revision string
+}
+
+// RefOf returns what a GitRepo follows.
+func RefOf(spec *v1alpha1.GitRepoSpec) Ref {
+	return Ref{Branch: strings.TrimSpace(spec.Branch), Revision: strings.TrimSpace(spec.Revision)}
 }
 
 // Resolve returns the hash of the commit that ref names now, by one listing of references. A revision that is a

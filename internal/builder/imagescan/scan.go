@@ -1,4 +1,5 @@
-// Package imagescan finds an image's newest tag, and writes it into the marked values of a git repository.
+// Package imagescan finds an image's newest tag, and writes it into the marked values of a git repository. It
+// reconciles the ImageScans.
 package imagescan
 
 import (
@@ -30,8 +31,8 @@ type Image struct {
 
 func (i Image) String() string { return i.Name + ":" + i.Tag }
 
-// ParseRepository reads spec.image.
-func ParseRepository(image string) (name.Repository, error) {
+// parseRepository reads spec.image.
+func parseRepository(image string) (name.Repository, error) {
 	repository, err := name.NewRepository(image)
 	if err != nil {
 		return repository, network.Errorf(v1alpha1.ReasonInvalidSpec, "the image %q is not a repository; write HOST/PATH, without a tag", network.Display(image))
@@ -39,9 +40,9 @@ func ParseRepository(image string) (name.Repository, error) {
 	return repository, nil
 }
 
-// Scan lists an image's tags, and returns the newest by the policy. Errors hold a [*network.Error].
-func Scan(ctx context.Context, spec *v1alpha1.ImageScanSpec, login authn.AuthConfig, via http.RoundTripper) (Image, error) {
-	repository, err := ParseRepository(spec.Image)
+// scanImage lists an image's tags, and returns the newest by the policy. Errors hold a [*network.Error].
+func scanImage(ctx context.Context, spec *v1alpha1.ImageScanSpec, login authn.AuthConfig, via http.RoundTripper) (Image, error) {
+	repository, err := parseRepository(spec.Image)
 	if err != nil {
 		return Image{}, err
 	}

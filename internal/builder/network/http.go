@@ -33,6 +33,11 @@ type Trust struct {
 	Insecure bool
 }
 
+// TrustOf returns whom a GitRepo trusts.
+func TrustOf(spec *v1alpha1.GitRepoSpec) Trust {
+	return Trust{CABundle: spec.CABundle, Insecure: spec.InsecureSkipTLSVerify}
+}
+
 // Validate refuses a CABundle that holds no certificate.
 func (t Trust) Validate() error {
 	if len(t.CABundle) > 0 && !x509.NewCertPool().AppendCertsFromPEM(t.CABundle) {

@@ -71,7 +71,7 @@ func unbuilt(build *v1alpha1.SourceBuild) *v1alpha1.Problem {
 // tells nobody.
 func (e Event) NewTo(last v1alpha1.NotificationStatus) bool {
 	switch {
-	case e.Commit == "" && IsCommitStatus(last.Type):
+	case e.Commit == "" && isCommitStatus(last.Type):
 		return false
 	case e.Commit != last.Commit:
 		return true
@@ -79,7 +79,7 @@ func (e Event) NewTo(last v1alpha1.NotificationStatus) bool {
 	return e.State != v1alpha1.DeployPending && (e.State != last.State || e.Reason != last.Reason)
 }
 
-// IsCommitStatus reports whether a type of notification goes to the git host.
-func IsCommitStatus(kind v1alpha1.NotificationType) bool {
+// isCommitStatus reports whether a type of notification goes to the git host.
+func isCommitStatus(kind v1alpha1.NotificationType) bool {
 	return kind != v1alpha1.NotifyWebhook && kind != v1alpha1.NotifySlack
 }

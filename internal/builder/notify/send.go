@@ -69,7 +69,7 @@ func (t Target) Send(ctx context.Context, event Event) error {
 		return nil
 	}
 	advice := "check the Secret's url and token"
-	if IsCommitStatus(t.Type) {
+	if isCommitStatus(t.Type) {
 		advice = "check apiURL, and that the token may write this repository's commit statuses"
 	}
 	return fmt.Errorf("%s answered %d %s; %s", request.URL.Host, status, http.StatusText(status), advice)
@@ -78,7 +78,7 @@ func (t Target) Send(ctx context.Context, event Event) error {
 func (t Target) request(ctx context.Context, event Event) (*http.Request, error) {
 	address, header := t.URL, http.Header{"Content-Type": {"application/json"}, "User-Agent": {"fleet-builder"}}
 	var payload any = event
-	if IsCommitStatus(t.Type) {
+	if isCommitStatus(t.Type) {
 		address, payload = t.commitStatus(event)
 		scheme := "Bearer "
 		if t.Type == v1alpha1.NotifyGitea {

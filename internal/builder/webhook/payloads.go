@@ -34,7 +34,7 @@ func parseGitHub(body []byte) (Push, error) {
 		} `json:"repository"`
 	}
 	err := json.Unmarshal(body, &event)
-	push := newPush(Key, event.Repository.HTML, event.Repository.Clone, event.Repository.SSH)
+	push := newPush(gitKey, event.Repository.HTML, event.Repository.Clone, event.Repository.SSH)
 	push.Refs, push.DefaultBranch = []string{fullRef(event.RefType, event.Ref)}, event.Repository.DefaultBranch
 	return push, err
 }
@@ -62,7 +62,7 @@ func parseGitLab(body []byte) (Push, error) {
 		} `json:"project"`
 	}
 	err := json.Unmarshal(body, &event)
-	push := newPush(Key, event.Project.Web, event.Project.HTTP, event.Project.SSH)
+	push := newPush(gitKey, event.Project.Web, event.Project.HTTP, event.Project.SSH)
 	push.Refs, push.DefaultBranch = []string{event.Ref}, event.Project.DefaultBranch
 	return push, err
 }
@@ -78,7 +78,7 @@ func parseBitbucket(body []byte) (Push, error) {
 		Push       struct{ Changes []struct{ Old, New ref } }
 	}
 	err := json.Unmarshal(body, &event)
-	push := newPush(Key, event.Repository.Links.HTML.Href)
+	push := newPush(gitKey, event.Repository.Links.HTML.Href)
 	for _, change := range event.Push.Changes {
 		moved := cmp.Or(change.New, change.Old)
 		push.Refs = append(push.Refs, fullRef(moved.Type, moved.Name))
@@ -103,7 +103,7 @@ func parseBitbucketServer(body []byte) (Push, error) {
 	for _, clone := range event.Repository.Links.Clone {
 		addresses = append(addresses, clone.Href)
 	}
-	push := newPush(Key, addresses...)
+	push := newPush(gitKey, addresses...)
 	if repository := event.Repository; len(addresses) == 0 && repository.Slug != "" {
 		push = newPush(slugKey, repository.Project.Key+"/"+repository.Slug)
 	}
@@ -122,7 +122,7 @@ func parseAzure(body []byte) (Push, error) {
 	}
 	err := json.Unmarshal(body, &event)
 	repository := event.Resource.Repository
-	push := newPush(Key, repository.RemoteURL, repository.SSHURL)
+	push := newPush(gitKey, repository.RemoteURL, repository.SSHURL)
 	for _, update := range event.Resource.RefUpdates {
 		push.Refs = append(push.Refs, update.Name)
 	}

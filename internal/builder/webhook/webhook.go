@@ -123,8 +123,8 @@ func (c call) payload() []byte {
 	return c.body
 }
 
-// Key is equal for the addresses of one git repository, whatever their scheme, user, port, case and .git.
-func Key(address string) string {
+// gitKey is equal for the addresses of one git repository, whatever their scheme, user, port, case and .git.
+func gitKey(address string) string {
 	address = strings.ToLower(strings.TrimSpace(address))
 	if !strings.Contains(address, "://") {
 		address = "ssh://" + strings.Replace(address, ":", "/", 1)
@@ -148,11 +148,11 @@ func Key(address string) string {
 
 // Keys returns all that a notice about a git repository may name it by.
 func Keys(address string) []string {
-	key := Key(address)
+	key := gitKey(address)
 	return []string{key, slugKey(path.Base(path.Dir(key)) + "/" + path.Base(key))}
 }
 
-// slugKey takes PROJECT/REPOSITORY, which is all that some versions of Bitbucket Server send. It equals no [Key].
+// slugKey takes PROJECT/REPOSITORY, which is all that some versions of Bitbucket Server send. It equals no [gitKey].
 func slugKey(name string) string { return "/" + strings.ToLower(name) }
 
 // azureKey takes ORGANIZATION/PROJECT/_git/REPOSITORY, where the project may be left out if it has the same name.
@@ -164,7 +164,7 @@ func azureKey(path string) string {
 	return "dev.azure.com/" + strings.Join(parts, "/")
 }
 
-// RegistryKey is [Key] for HOST/PATH in a registry, with any scheme, tag or digest.
+// RegistryKey is equal for all references to one HOST/PATH in a registry, whatever their scheme, tag or digest.
 func RegistryKey(reference string) string {
 	if _, rest, ok := strings.Cut(reference, "://"); ok {
 		reference = rest
@@ -175,5 +175,5 @@ func RegistryKey(reference string) string {
 	if host == "index.docker.io" || host == "registry-1.docker.io" {
 		host = "docker.io"
 	}
-	return Key("oci://" + host + "/" + path)
+	return gitKey("oci://" + host + "/" + path)
 }

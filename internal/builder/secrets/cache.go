@@ -1,4 +1,4 @@
-package builder
+package secrets
 
 import (
 	"context"
@@ -10,14 +10,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/fleet/fleet/api/v1alpha1"
 )
 
 // The builder may get a Secret by its name, but not list or watch Secrets, which would show it the agents'
 // credentials. So it keeps a Secret for a while, and keeps looking at those that a source has read.
 const (
-	secretAge   = time.Minute
+	// MaxAge is how long a Secret is kept.
+	MaxAge      = time.Minute
 	secretRound = time.Second
 	// secretsPerRound bounds the reads of each round: so many for what is failing, and so many for what is not.
 	secretsPerRound = 20
@@ -26,7 +25,7 @@ const (
 type secretCache struct {
 	mu    sync.Mutex
 	kept  map[client.ObjectKey]keptSecret
-	users map[objectID]secretUser
+	users map[userID]User
 	// looked holds when each Secret last had its turn in a round.
 	looked map[client.ObjectKey]time.Time
 }
@@ -38,39 +37,40 @@ type keptSecret struct {
 	read   time.Time
 }
 
-type objectID struct {
+type userID struct {
 	kind string
 	key  client.ObjectKey
 }
 
-// secretUser is an object that is to be woken when a Secret that it has read changes.
-type secretUser struct {
-	generation int64
-	read       secretVersions
-	failing    bool
-	wake       func(client.ObjectKey)
+// User is an object that is to be woken when a Secret that it has read changes.
+type User struct {
+	Generation int64
+	Read       Versions
+	// Failing has its Secrets looked at sooner, and those that are absent too.
+	Failing bool
+	Wake    func(client.ObjectKey)
 }
 
-// secretVersions holds the version of each Secret that a poll has read, which is empty for one that is absent.
-type secretVersions map[client.ObjectKey]string
+// Versions holds the version of each Secret that a poll has read, which is empty for one that is absent.
+type Versions map[client.ObjectKey]string
 
 type secretVersionsKey struct{}
 
-// recordingSecrets returns a context under which [builder.cachedSecret] fills in the versions.
-func recordingSecrets(ctx context.Context) (context.Context, secretVersions) {
-	versions := secretVersions{}
+// Recording returns a context under which a [Reader] fills in the versions.
+func Recording(ctx context.Context) (context.Context, Versions) {
+	versions := Versions{}
 	return context.WithValue(ctx, secretVersionsKey{}, versions), versions
 }
 
-// cachedSecret returns a Secret as it was at most maxAge ago. The caller must not change it.
-func (b *builder) cachedSecret(ctx context.Context, key client.ObjectKey, maxAge time.Duration) (*corev1.Secret, error) {
-	c := &b.secrets
+// get returns a Secret as it was at most maxAge ago. The caller must not change it.
+func (r *Reader) get(ctx context.Context, key client.ObjectKey, maxAge time.Duration) (*corev1.Secret, error) {
+	c := &r.cache
 	c.mu.Lock()
 	kept := c.kept[key]
 	c.mu.Unlock()
 	if time.Since(kept.read) >= maxAge {
 		kept = keptSecret{secret: &corev1.Secret{}, read: time.Now()}
-		if kept.absent = b.hub.Get(ctx, key, kept.secret); kept.absent != nil && !apierrors.IsNotFound(kept.absent) {
+		if kept.absent = r.hub.Get(ctx, key, kept.secret); kept.absent != nil && !apierrors.IsNotFound(kept.absent) {
 			return nil, kept.absent
 		}
 	}
@@ -79,7 +79,7 @@ func (b *builder) cachedSecret(ctx context.Context, key client.ObjectKey, maxAge
 	if kept.read.After(c.kept[key].read) {
 		c.kept[key] = kept
 	}
-	if versions, ok := ctx.Value(secretVersionsKey{}).(secretVersions); ok {
+	if versions, ok := ctx.Value(secretVersionsKey{}).(Versions); ok {
 		versions[key] = kept.secret.ResourceVersion
 	}
 	if kept.absent != nil {
@@ -88,50 +88,45 @@ func (b *builder) cachedSecret(ctx context.Context, key client.ObjectKey, maxAge
 	return kept.secret, nil
 }
 
-// secretMayCure reports whether a failure can lie in a credential, a host key or a CA.
-func secretMayCure(reason v1alpha1.Reason) bool {
-	return slices.Contains([]v1alpha1.Reason{
-		v1alpha1.ReasonInvalidSecret, v1alpha1.ReasonAuthenticationFailed, v1alpha1.ReasonRepositoryNotFound,
-		v1alpha1.ReasonTLSFailed, v1alpha1.ReasonHostKeyRejected,
-	}, reason)
-}
-
-// await adds to what is known of an object, since a poll that builds nothing reads fewer Secrets than the build did.
-func (c *secretCache) await(id objectID, user secretUser) {
+// Await adds to what is known of an object, since a poll that builds nothing reads fewer Secrets than the build did.
+func (r *Reader) Await(kind string, object client.ObjectKey, user User) {
+	c, id := &r.cache, userID{kind, object}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if earlier, ok := c.users[id]; ok && earlier.generation == user.generation {
-		for key, version := range user.read {
+	if earlier, ok := c.users[id]; ok && earlier.Generation == user.Generation {
+		for key, version := range user.Read {
 			// The object may have come upon the change by itself, without putting it to the server.
-			if old, ok := earlier.read[key]; ok && old != version {
-				user.wake(id.key)
+			if old, ok := earlier.Read[key]; ok && old != version {
+				user.Wake(id.key)
 			}
-			earlier.read[key] = version
+			earlier.Read[key] = version
 		}
-		user.read = earlier.read
+		user.Read = earlier.Read
 	}
 	c.users[id] = user
 }
 
-func (c *secretCache) forget(id objectID) {
+// Forget is for an object that is gone.
+func (r *Reader) Forget(kind string, object client.ObjectKey) {
+	c, id := &r.cache, userID{kind, object}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.users, id)
 }
 
-// watchSecrets runs until ctx ends.
-func (b *builder) watchSecrets(ctx context.Context) error {
+// Watch wakes the users of Secrets that change, until ctx ends.
+func (r *Reader) Watch(ctx context.Context) error {
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(secretRound):
 		}
-		now := secretVersions{}
-		for _, key := range b.secrets.due() {
-			_, _ = b.cachedSecret(context.WithValue(ctx, secretVersionsKey{}, now), key, 0) // On an error it is left out.
+		now := Versions{}
+		for _, key := range r.cache.due() {
+			_, _ = r.get(context.WithValue(ctx, secretVersionsKey{}, now), key, 0) // On an error it is left out.
 		}
-		b.secrets.wakeOvertaken(now)
+		r.cache.wakeOvertaken(now)
 	}
 }
 
@@ -140,12 +135,12 @@ func (b *builder) watchSecrets(ctx context.Context) error {
 func (c *secretCache) due() (keys []client.ObjectKey) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	maps.DeleteFunc(c.kept, func(_ client.ObjectKey, kept keptSecret) bool { return time.Since(kept.read) >= secretAge })
+	maps.DeleteFunc(c.kept, func(_ client.ObjectKey, kept keptSecret) bool { return time.Since(kept.read) >= MaxAge })
 	urgent := map[client.ObjectKey]bool{}
 	for _, user := range c.users {
-		for key, version := range user.read {
-			if user.failing || version != "" {
-				urgent[key] = urgent[key] || user.failing
+		for key, version := range user.Read {
+			if user.Failing || version != "" {
+				urgent[key] = urgent[key] || user.Failing
 			}
 		}
 	}
@@ -162,14 +157,14 @@ func (c *secretCache) due() (keys []client.ObjectKey) {
 }
 
 // wakeOvertaken wakes, once, the objects that read other versions than these.
-func (c *secretCache) wakeOvertaken(now secretVersions) {
+func (c *secretCache) wakeOvertaken(now Versions) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for id, user := range c.users {
-		for key, version := range user.read {
+		for key, version := range user.Read {
 			if current, ok := now[key]; ok && current != version {
-				user.read[key] = current
-				user.wake(id.key)
+				user.Read[key] = current
+				user.Wake(id.key)
 			}
 		}
 	}

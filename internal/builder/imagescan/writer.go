@@ -1,4 +1,4 @@
-package builder
+package imagescan
 
 import (
 	"cmp"
@@ -19,18 +19,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/fleet/fleet/api/v1alpha1"
-	"github.com/fleet/fleet/internal/builder/imagescan"
+	"github.com/fleet/fleet/internal/builder/git"
 	"github.com/fleet/fleet/internal/builder/network"
+	"github.com/fleet/fleet/internal/builder/pace"
 	"github.com/fleet/fleet/internal/conditions"
 )
 
-// imageWriter commits what a GitRepo's ImageScans have found, all in one commit.
-type imageWriter struct {
-	*builder
-	gate *hostGate
+// writer commits what a GitRepo's ImageScans have found, all in one commit.
+type writer struct {
+	Options
+	cache client.Reader
+	gate  *pace.Gate
 }
 
-func setupImageWriter(mgr manager.Manager, b *builder) error {
+func setupWriter(mgr manager.Manager, options Options) error {
 	// Only these can change what git should have.
 	matters := ctrlbuilder.WithPredicates(predicate.Funcs{UpdateFunc: func(change event.UpdateEvent) bool {
 		return change.ObjectOld.GetGeneration() != change.ObjectNew.GetGeneration() || newestOf(change.ObjectOld) != newestOf(change.ObjectNew)
@@ -42,7 +44,8 @@ func setupImageWriter(mgr manager.Manager, b *builder) error {
 		return nil
 	})
 	watches := ctrlbuilder.ControllerManagedBy(mgr).For(&v1alpha1.GitRepo{}, matters).Watches(&v1alpha1.ImageScan{}, toGitRepo, matters)
-	return new(unblocking).complete(mgr, b, "image-writer", watches, imageWriter{b, b.newServerGate()})
+	_, err := options.Workers.Run(mgr, "image-writer", watches, writer{options, mgr.GetCache(), options.Workers.NewServerGate()})
+	return err
 }
 
 // newestOf returns a GitRepo's commit, or the image that an ImageScan has found for its present spec.
@@ -59,7 +62,7 @@ func newestOf(object client.Object) string {
 }
 
 // Reconcile returns an error only if the hub fails.
-func (w imageWriter) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, err error) {
+func (w writer) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, err error) {
 	var list v1alpha1.ImageScanList
 	if err := w.cache.List(ctx, &list, client.InNamespace(request.Namespace)); err != nil {
 		return result, err
@@ -71,7 +74,7 @@ func (w imageWriter) Reconcile(ctx context.Context, request reconcile.Request) (
 		return result, nil
 	}
 	repo := &v1alpha1.GitRepo{}
-	if err := w.hub.Get(ctx, request.NamespacedName, repo); client.IgnoreNotFound(err) != nil || !w.Share.owns(repo) {
+	if err := w.Hub.Get(ctx, request.NamespacedName, repo); client.IgnoreNotFound(err) != nil || !w.Owns(repo) {
 		return result, client.IgnoreNotFound(err)
 	} else if apierrors.IsNotFound(err) || repo.DeletionTimestamp != nil {
 		return result, w.report(ctx, scans, func(string) error {
@@ -81,7 +84,7 @@ func (w imageWriter) Reconcile(ctx context.Context, request reconcile.Request) (
 	return w.sync(ctx, repo, scans)
 }
 
-func (w imageWriter) sync(ctx context.Context, repo *v1alpha1.GitRepo, scans []v1alpha1.ImageScan) (result reconcile.Result, err error) {
+func (w writer) sync(ctx context.Context, repo *v1alpha1.GitRepo, scans []v1alpha1.ImageScan) (result reconcile.Result, err error) {
 	var wait time.Duration
 	if last, interval := repo.Status.LastSyncedImageScanTime, repo.Spec.ImageScanInterval; last != nil && interval != nil {
 		wait = time.Until(last.Add(interval.Duration))
@@ -92,14 +95,14 @@ func (w imageWriter) sync(ctx context.Context, repo *v1alpha1.GitRepo, scans []v
 	case ctx.Err() != nil:
 		return result, nil
 	case failure != nil:
-		result.RequeueAfter = jitter(lastRetry)
+		result.RequeueAfter = pace.Jitter(pace.LastRetry)
 	case changed && wait > 0:
 		result.RequeueAfter = wait
 	case changed:
-		w.pollNow(repo)
+		w.Pushed(repo)
 		patch := client.MergeFrom(repo.DeepCopy())
 		repo.Status.LastSyncedImageScanTime = new(metav1.Now())
-		err = client.IgnoreNotFound(w.hub.Status().Patch(ctx, repo, patch))
+		err = client.IgnoreNotFound(w.Hub.Status().Patch(ctx, repo, patch))
 	}
 	return result, errors.Join(err, w.report(ctx, scans, func(tagName string) error {
 		switch changed, marked := met[tagName]; {
@@ -117,40 +120,40 @@ func (w imageWriter) sync(ctx context.Context, repo *v1alpha1.GitRepo, scans []v
 }
 
 // imagesOf returns the images by tagName, without those that scans disagree on.
-func imagesOf(scans []v1alpha1.ImageScan) (images map[string]imagescan.Image, disputed map[string]bool) {
-	images, disputed = map[string]imagescan.Image{}, map[string]bool{}
+func imagesOf(scans []v1alpha1.ImageScan) (images map[string]Image, disputed map[string]bool) {
+	images, disputed = map[string]Image{}, map[string]bool{}
 	for _, scan := range scans {
-		image := imagescan.Image{Name: scan.Spec.Image, Tag: scan.Status.LatestTag, Digest: scan.Status.LatestDigest}
+		image := Image{Name: scan.Spec.Image, Tag: scan.Status.LatestTag, Digest: scan.Status.LatestDigest}
 		if other, ok := images[scan.Spec.TagName]; ok && other != image {
 			disputed[scan.Spec.TagName] = true
 		}
 		images[scan.Spec.TagName] = image
 	}
-	maps.DeleteFunc(images, func(tagName string, _ imagescan.Image) bool { return disputed[tagName] })
+	maps.DeleteFunc(images, func(tagName string, _ Image) bool { return disputed[tagName] })
 	return images, disputed
 }
 
-func (w imageWriter) commit(ctx context.Context, repo *v1alpha1.GitRepo, images map[string]imagescan.Image, dryRun bool) (map[string]bool, error) {
+func (w writer) commit(ctx context.Context, repo *v1alpha1.GitRepo, images map[string]Image, dryRun bool) (map[string]bool, error) {
 	if repo.Spec.Verify != nil {
 		return nil, network.Errorf(v1alpha1.ReasonInvalidSpec, "the GitRepo builds only signed commits, and the builder signs none; remove the scan or spec.verify")
 	}
-	remote, err := w.remoteOf(ctx, repo)
+	remote, err := w.RemoteOf(ctx, repo)
 	if err != nil {
 		return nil, err
 	}
-	leave, err := w.gate.await(ctx, remote.URL.Host())
+	leave, err := w.gate.Await(ctx, remote.URL.Host())
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
-	update := imagescan.Update{Remote: remote, Ref: gitRef(repo), Paths: slices.Clone(repo.Spec.Paths), Images: images, Commit: repo.Spec.ImageScanCommit, DryRun: dryRun}
+	update := Update{Remote: remote, Ref: git.RefOf(&repo.Spec), Paths: slices.Clone(repo.Spec.Paths), Images: images, Commit: repo.Spec.ImageScanCommit, DryRun: dryRun}
 	for _, at := range repo.Spec.Bundles {
 		update.Paths = append(update.Paths, at.Base)
 	}
 	return update.Apply(ctx, w.Git)
 }
 
-func (w imageWriter) report(ctx context.Context, scans []v1alpha1.ImageScan, failure func(tagName string) error) (err error) {
+func (w writer) report(ctx context.Context, scans []v1alpha1.ImageScan, failure func(tagName string) error) (err error) {
 	for _, scan := range scans {
 		err = errors.Join(err, w.writeScan(ctx, &scan, v1alpha1.ConditionImageSynced, failure(scan.Spec.TagName), func(*v1alpha1.ImageScanStatus) {}))
 	}
