@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -19,6 +20,7 @@ import (
 	yamlv3 "go.yaml.in/yaml/v3"
 	"sigs.k8s.io/yaml"
 
+	"github.com/fleet/fleet/internal/builder/git"
 	"github.com/fleet/fleet/internal/bundle"
 )
 
@@ -144,6 +146,17 @@ func TestAnIndexIsSharedOnlyUnderOneCredential(t *testing.T) {
 		}
 		mu.Unlock()
 		wantVersion("", version)
+	}
+}
+
+func TestAnIndexIsReadAfterTheCacheDirectoryWasCleanedAway(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "entries:\n  web:\n  - urls: [a]\n    version: 1.0.0\n")
+	}))
+	defer server.Close()
+	fetcher := New(Options{Git: &git.Client{Dir: filepath.Join(t.TempDir(), "gone")}})
+	if got, err := fetcher.Version(t.Context(), bundle.ChartRequest{Repo: server.URL, Chart: "web"}); got != "1.0.0" || err != nil {
+		t.Errorf("got %q: %v", got, err)
 	}
 }
 

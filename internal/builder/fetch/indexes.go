@@ -122,7 +122,7 @@ func (f *Fetcher) refreshIndex(ctx context.Context, shared *sharedIndex, address
 
 // replaceIndex parses a download by way of a file, unless it is the same as the last.
 func (f *Fetcher) replaceIndex(shared *sharedIndex, body io.Reader) error {
-	file, err := os.CreateTemp(f.options.Git.Dir, "index-")
+	file, err := f.options.Git.TempFile("index-")
 	if err != nil {
 		return network.Errorf(v1alpha1.ReasonFetchFailed, "cannot write a temporary file: %v; check that --cache-dir is writable", errors.Unwrap(err))
 	}

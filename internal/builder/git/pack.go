@@ -100,7 +100,9 @@ func (p *pack) holder(hash plumbing.Hash) *pack {
 	return p
 }
 
-// tempFile makes the directory again if someone has cleaned it away.
+// TempFile makes a file in the client's directory, and that directory again if someone has cleaned it away.
+func (c *Client) TempFile(prefix string) (*os.File, error) { return tempFile(c.Dir, prefix) }
+
 func tempFile(dir, prefix string) (*os.File, error) {
 	if dir != "" {
 		_ = os.MkdirAll(dir, 0o700) // The next step fails too, and says why.

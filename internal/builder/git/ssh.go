@@ -62,7 +62,7 @@ func cleanLines(data []byte) []byte {
 
 // loadKnownHosts goes through a file, since the library reads nothing else.
 func (c *Client) loadKnownHosts(lines []byte) (*knownhosts.HostKeyDB, error) {
-	file, err := tempFile(c.Dir, "known-hosts-")
+	file, err := c.TempFile("known-hosts-")
 	if err != nil {
 		return nil, errDisk(err)
 	}
