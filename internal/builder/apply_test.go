@@ -15,18 +15,19 @@ import (
 	"github.com/fleet/fleet/internal/builder/build"
 	"github.com/fleet/fleet/internal/builder/hub"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func writeFiles(dir string, files gitserver.Files) {
 	for name, content := range files {
-		check(os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
-		check(os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+		must.Do(os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
+		must.Do(os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
 }
 
 func planFor(t *testing.T, request apply.Request, paths ...string) (*apply.Plan, error) {
-	request.Local, request.Build.Renderer = must(build.OpenLocal(paths)), renderer
-	defer func() { check(request.Local.Close()) }()
+	request.Local, request.Build.Renderer = must.Get(build.OpenLocal(paths)), renderer
+	defer func() { must.Do(request.Local.Close()) }()
 	return apply.Build(t.Context(), request)
 }
 
@@ -35,7 +36,7 @@ func TestApplyCreatesUpdatesAndPrunesSafely(t *testing.T) {
 	dir := t.TempDir()
 	run := func(name, commit string, files gitserver.Files, removed ...string) (done []string, err error) {
 		for _, path := range removed {
-			check(os.RemoveAll(filepath.Join(dir, path)))
+			must.Do(os.RemoveAll(filepath.Join(dir, path)))
 		}
 		writeFiles(dir, files)
 		plan, err := planFor(t, apply.Request{Source: hub.Source{Namespace: w.namespace, Name: name, Commit: commit, Unrestricted: true}}, dir)
@@ -44,7 +45,7 @@ func TestApplyCreatesUpdatesAndPrunesSafely(t *testing.T) {
 		}
 		return done, err
 	}
-	wantEqual(t, "the first run", []string{"local-a created", "local-b created"}, must(run("local", "1", gitserver.Files{
+	wantEqual(t, "the first run", []string{"local-a created", "local-b created"}, must.Get(run("local", "1", gitserver.Files{
 		"a/fleet.yaml": "helm: {values: {z: null, big: 9007199254740993, html: <&>, a: [1.0, {y: 1, b: 2}]}}",
 		"a/Chart.yaml": "apiVersion: v2\nname: a\nversion: 1.0.0", "a/templates/cm.yaml": configMap("a", "1"),
 		"b/fleet.yaml": "", "b/cm.yaml": configMap("b", "1"),
@@ -52,7 +53,7 @@ func TestApplyCreatesUpdatesAndPrunesSafely(t *testing.T) {
 	first := w.packed("local-a")
 	wantEqual(t, "the builder's error", nil, first.Status.Build.Error)
 	w.packed("local-b")
-	wantEqual(t, "a change", []string{"local-a unchanged", "local-b updated"}, must(run("local", "2", gitserver.Files{"b/cm.yaml": configMap("b", "2")})))
+	wantEqual(t, "a change", []string{"local-a unchanged", "local-b updated"}, must.Get(run("local", "2", gitserver.Files{"b/cm.yaml": configMap("b", "2")})))
 	wantEqual(t, "the unchanged Bundle", first, w.bundles()["local-a"])
 	w.packed("local-b")
 
@@ -67,7 +68,7 @@ func TestApplyCreatesUpdatesAndPrunesSafely(t *testing.T) {
 		t.Errorf("with another source's name: %v, %v", done, err)
 	}
 	wantEqual(t, "the Bundles after three failures", before, w.bundles())
-	wantEqual(t, "a removal", []string{"local-a updated", "local-b withdrawn"}, must(run("local", "4", nil)))
+	wantEqual(t, "a removal", []string{"local-a updated", "local-b withdrawn"}, must.Get(run("local", "4", nil)))
 
 	w.push(gitserver.Files{"cm.yaml": configMap("a", "1")})
 	w.follow("local", v1alpha1.GitRepoSpec{})
@@ -89,11 +90,11 @@ func TestApplyNamesBundlesFromTheCurrentDirectoryAndImposesSettings(t *testing.T
 	})
 	t.Chdir(filepath.Join(top, "apps"))
 	source := hub.Source{Namespace: "ns", Name: "shop", Unrestricted: true, Paused: true, Settings: v1alpha1.Settings{TargetNamespace: "forced"}}
-	stream := must(must(planFor(t, apply.Request{Source: source, Compress: true}, "web", "db")).YAML())
+	stream := must.Get(must.Get(planFor(t, apply.Request{Source: source, Compress: true}, "web", "db")).YAML())
 	var got []string
 	for document := range strings.SplitSeq(string(stream), "\n---\n") {
 		var b v1alpha1.Bundle
-		check(yaml.UnmarshalStrict([]byte(document), &b))
+		must.Do(yaml.UnmarshalStrict([]byte(document), &b))
 		got = append(got, strings.Join([]string{b.Kind, b.Name, b.Spec.Namespace, b.Spec.Targets[0].Name, b.Spec.Targets[0].Namespace, b.Spec.Resources[0].Encoding}, ","))
 		wantEqual(t, "paused", true, b.Spec.Paused)
 	}
@@ -115,16 +116,16 @@ func TestATargetsFile(t *testing.T) {
 }
 
 func TestTheLocalRepositoryIsTheWorkTreeOrElseTheCurrentDirectory(t *testing.T) {
-	repo := must(gitserver.New(t, gitserver.Options{}).NewRepo(t.Context(), "local"))
-	commit := must(repo.Push(t.Context(), "first", gitserver.Files{"apps/web/cm.yaml": ""}))
-	must(repo.Git(t.Context(), "config", "remote.origin.url", "https://ci:"+password+"@example.com/shop.git"))
+	repo := must.Get(gitserver.New(t, gitserver.Options{}).NewRepo(t.Context(), "local"))
+	commit := must.Get(repo.Push(t.Context(), "first", gitserver.Files{"apps/web/cm.yaml": ""}))
+	must.Get(repo.Git(t.Context(), "config", "remote.origin.url", "https://ci:"+password+"@example.com/shop.git"))
 	plain := t.TempDir()
 	writeFiles(plain, gitserver.Files{"here/a/cm.yaml": "", "there/cm.yaml": ""})
-	check(os.Symlink(filepath.Join(plain, "there"), filepath.Join(plain, "here/out")))
+	must.Do(os.Symlink(filepath.Join(plain, "there"), filepath.Join(plain, "here/out")))
 	describe := func(workDir string, paths ...string) []string {
 		t.Chdir(workDir)
-		local := must(build.OpenLocal(paths))
-		defer func() { check(local.Close()) }()
+		local := must.Get(build.OpenLocal(paths))
+		defer func() { must.Do(local.Close()) }()
 		if _, err := fs.ReadFile(local.FS, "out/cm.yaml"); err == nil {
 			t.Error("a link led out of the repository")
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/fleet/fleet/internal/oci/trust"
 	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -40,7 +41,7 @@ func (w *world) ownRegistry(secret string) *registryserver.Registry {
 }
 
 func (w *world) storageSecret(name, reference string) {
-	check(admin.Create(w.Context(), &corev1.Secret{ObjectMeta: w.meta(name), Type: v1alpha1.OCIStorageSecretType, StringData: map[string]string{
+	must.Do(admin.Create(w.Context(), &corev1.Secret{ObjectMeta: w.meta(name), Type: v1alpha1.OCIStorageSecretType, StringData: map[string]string{
 		"reference": reference + "\n", "username": "ci", "password": password + "\n", "basicHTTP": "true",
 	}}))
 }
@@ -63,7 +64,7 @@ func TestAGitRepoMovesToTheRegistryOfItsSecret(t *testing.T) {
 		w.content("shop-a")
 	}
 
-	check(admin.Create(t.Context(), &corev1.Secret{ObjectMeta: w.meta("opaque")}))
+	must.Do(admin.Create(t.Context(), &corev1.Secret{ObjectMeta: w.meta("opaque")}))
 	w.editSpec(func(spec *v1alpha1.GitRepoSpec) { spec.OCIRegistrySecret = "opaque" })
 	w.fails(v1alpha1.ReasonInvalidSecret, "its type is not fleet.cattle.io/bundle-oci-storage/v1alpha1")
 }
@@ -74,7 +75,7 @@ func TestWithoutAKeyTheBuilderMakesOneAndRotatesIt(t *testing.T) {
 	readPublished := func() error { return admin.Get(t.Context(), w.key(protocol.SigningKeysConfigMap), published) }
 	wait.For(t, "the given key to be published", readPublished)
 	w.stop()
-	check(admin.Delete(t.Context(), published))
+	must.Do(admin.Delete(t.Context(), published))
 	w.publisher = &publish.Publisher{Client: w.publisher.Client}
 	w.start()
 	w.ownRegistry("own")
@@ -84,7 +85,7 @@ func TestWithoutAKeyTheBuilderMakesOneAndRotatesIt(t *testing.T) {
 	sets := []string{w.built(commit).Set, w.report("other", "a set", func(report *v1alpha1.SourceBuild) bool { return report.Set != "" }).Set}
 
 	// The GitRepo moves on, so that only an OCIRepo names its first set.
-	check(admin.Create(t.Context(), &v1alpha1.OCIRepo{ObjectMeta: w.meta("pinned"), Spec: v1alpha1.OCIRepoSpec{Repo: oci.Scheme + sets[0]}}))
+	must.Do(admin.Create(t.Context(), &v1alpha1.OCIRepo{ObjectMeta: w.meta("pinned"), Spec: v1alpha1.OCIRepoSpec{Repo: oci.Scheme + sets[0]}}))
 	w.kind = v1alpha1.OCIRepoKind
 	w.report("pinned", "the set", func(report *v1alpha1.SourceBuild) bool { return report.Set == sets[0] })
 	w.kind = v1alpha1.GitRepoKind
@@ -97,18 +98,18 @@ func TestWithoutAKeyTheBuilderMakesOneAndRotatesIt(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), wait.Timeout)
 	defer cancel()
 	operator := keyring.Operator{Hub: admin, Namespace: w.namespace}
-	public := must(operator.Begin(ctx, keyring.Force))
-	check(operator.Await(ctx, keyring.Force, public, func(problem string) { t.Error(problem) }))
+	public := must.Get(operator.Begin(ctx, keyring.Force))
+	must.Do(operator.Await(ctx, keyring.Force, public, func(problem string) { t.Error(problem) }))
 
-	verifier := must(trust.NewVerifier(must(trust.PolicyFromKeys(public))))
+	verifier := must.Get(trust.NewVerifier(must.Get(trust.PolicyFromKeys(public))))
 	for _, set := range sets {
-		ref := must(oci.ParseDigestRef(set))
+		ref := must.Get(oci.ParseDigestRef(set))
 		inspector := inspect.Inspector{
-			Repository: must(registry.NewClient(registry.Options{})).Repository(ref.Repository), Verifier: verifier, Scope: trust.Namespace(w.namespace),
+			Repository: must.Get(registry.NewClient(registry.Options{})).Repository(ref.Repository), Verifier: verifier, Scope: trust.Namespace(w.namespace),
 		}
 		verdict := inspector.Verify(ctx, ref.Digest, nil)
 		var told strings.Builder
-		if check(verdict.WriteText(&told)); !verdict.Verified || strings.Count(told.String(), commit) != 2 {
+		if must.Do(verdict.WriteText(&told)); !verdict.Verified || strings.Count(told.String(), commit) != 2 {
 			t.Errorf("the new key does not vouch for the set, its bundle and their commit:\n%s", &told)
 		}
 	}

@@ -28,6 +28,7 @@ import (
 	"github.com/fleet/fleet/internal/daemon"
 	"github.com/fleet/fleet/internal/oci/registry"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
 )
 
@@ -42,7 +43,7 @@ type bench struct {
 
 func newBench(tb *testing.B) *bench {
 	b := &bench{B: tb, namespace: fmt.Sprintf("bench-%d", namespaces.Add(1)), registry: registryserver.New(tb, registryserver.Options{Referrers: true})}
-	check(admin.Create(b.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: b.namespace}}))
+	must.Do(admin.Create(b.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: b.namespace}}))
 	config := cluster.Config()
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(r *http.Request) (*http.Response, error) {
@@ -55,20 +56,20 @@ func newBench(tb *testing.B) *bench {
 		})
 	})
 	cached := cache.Options{DefaultNamespaces: map[string]cache.Config{b.namespace: {}}}
-	mgr := must(new(daemon.Options).NewManager(config, "", manager.Options{Cache: cached}))
-	check(builder.Setup(b.Context(), mgr, builder.Options{
-		Registry: b.registry.Host + "/fleet", Publisher: &publish.Publisher{Client: must(registry.NewClient(registry.Options{})), Signer: signer},
+	mgr := must.Get(new(daemon.Options).NewManager(config, "", manager.Options{Cache: cached}))
+	must.Do(builder.Setup(b.Context(), mgr, builder.Options{
+		Registry: b.registry.Host + "/fleet", Publisher: &publish.Publisher{Client: must.Get(registry.NewClient(registry.Options{})), Signer: signer},
 		Renderer: renderer, Git: &git.Client{Dir: b.TempDir()}, Namespace: b.namespace, RegistrationNamespace: b.namespace, Logger: slog.New(slog.DiscardHandler),
 	}))
 	done := make(chan error, 1)
 	go func() { done <- mgr.Start(b.Context()) }()
-	b.Cleanup(func() { check(<-done) })
+	b.Cleanup(func() { must.Do(<-done) })
 	b.cached = mgr.GetCache()
 	return b
 }
 
 func (b *bench) follow(name string, spec v1alpha1.GitRepoSpec) {
-	check(admin.Create(b.Context(), &v1alpha1.GitRepo{ObjectMeta: metav1.ObjectMeta{Namespace: b.namespace, Name: name}, Spec: spec}))
+	must.Do(admin.Create(b.Context(), &v1alpha1.GitRepo{ObjectMeta: metav1.ObjectMeta{Namespace: b.namespace, Name: name}, Spec: spec}))
 }
 
 // built waits until a GitRepo reports a clean build of a commit.
@@ -96,8 +97,8 @@ func BenchmarkOneFileCommit(tb *testing.B) {
 			for i := range bundles {
 				addBundle(files, fmt.Sprintf("app%d", i), benchmarkStyles()[i%3], 2)
 			}
-			repo := must(gitserver.New(tb, gitserver.Options{}).NewRepo(b.Context(), "large"))
-			commit := must(repo.Push(b.Context(), "all", files))
+			repo := must.Get(gitserver.New(tb, gitserver.Options{}).NewRepo(b.Context(), "large"))
+			commit := must.Get(repo.Push(b.Context(), "all", files))
 			b.follow("large", v1alpha1.GitRepoSpec{Repo: repo.URL, PollingInterval: &metav1.Duration{Duration: 100 * time.Millisecond}})
 			b.built("large", commit)
 			requests, writes, commits := len(b.registry.Requests()), b.hubWrites.Load(), 0
@@ -105,7 +106,7 @@ func BenchmarkOneFileCommit(tb *testing.B) {
 			for tb.Loop() {
 				b.StopTimer()
 				commits++
-				commit = must(repo.Push(b.Context(), "one", gitserver.Files{"app0/app0-0.yaml": fmt.Sprintf(benchmarkDeployment, "app0-0", fmt.Sprint(commits+1))}))
+				commit = must.Get(repo.Push(b.Context(), "one", gitserver.Files{"app0/app0-0.yaml": fmt.Sprintf(benchmarkDeployment, "app0-0", fmt.Sprint(commits+1))}))
 				before := cpuTime()
 				b.StartTimer()
 				b.built("large", commit)
@@ -115,7 +116,7 @@ func BenchmarkOneFileCommit(tb *testing.B) {
 			b.ReportMetric(float64(len(b.registry.Requests())-requests)/float64(commits), "registry-requests/op")
 			b.ReportMetric(float64(b.hubWrites.Load()-writes)/float64(commits), "hub-writes/op")
 			var list v1alpha1.BundleList
-			check(admin.List(b.Context(), &list, client.InNamespace(b.namespace)))
+			must.Do(admin.List(b.Context(), &list, client.InNamespace(b.namespace)))
 			repacked := len(list.Items) - len(slices.DeleteFunc(list.Items, func(b v1alpha1.Bundle) bool { return b.Generation > 1 }))
 			if b.ReportMetric(float64(repacked), "bundles-changed"); repacked != 1 {
 				b.Errorf("%d bundles changed", repacked)
@@ -157,8 +158,8 @@ func benchmarkIdle(tb *testing.B, repos int) {
 	b := newBench(tb)
 	var listings atomic.Int64
 	server := gitserver.New(tb, gitserver.Options{Wrap: replaying(&listings)})
-	commit := must(must(server.NewRepo(b.Context(), "idle")).Push(b.Context(), "all", gitserver.Files{"a.yaml": configMap("a", "1")}))
-	check(admin.Create(b.Context(), &corev1.Secret{
+	commit := must.Get(must.Get(server.NewRepo(b.Context(), "idle")).Push(b.Context(), "all", gitserver.Files{"a.yaml": configMap("a", "1")}))
+	must.Do(admin.Create(b.Context(), &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: b.namespace, Name: "login"}, StringData: map[string]string{"password": password},
 	}))
 	for i := range repos {

@@ -23,6 +23,7 @@ import (
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -75,7 +76,7 @@ targetCustomizations:
 	wantEqual(t, "finalizers", []string{v1alpha1.BundleFinalizer}, b.Finalizers)
 	wantEqual(t, "hash", protocol.HashBuiltBundles(map[string]string{"shop-web": protocol.SpecHash(&b.Spec)}), report.BundlesHash)
 	wantEqual(t, "files", bundle.Files{{Path: "cm.yaml", Data: []byte(configMap("web", "1"))}}, w.content("shop-web").Files)
-	wantEqual(t, "the set is whole", true, must(w.publisher.Whole(t.Context(), must(oci.ParseDigestRef(report.Set)), w.namespace)))
+	wantEqual(t, "the set is whole", true, must.Get(w.publisher.Whole(t.Context(), must.Get(oci.ParseDigestRef(report.Set)), w.namespace)))
 	var keys corev1.ConfigMap
 	wait.For(t, "the public key", func() error { return admin.Get(t.Context(), w.key(protocol.SigningKeysConfigMap), &keys) })
 	wantEqual(t, "key", string(signer.PublicKey()), keys.Data[protocol.SigningKeysKey])
@@ -140,7 +141,7 @@ func TestNoFailureChangesWhatRunsAndEachRecoversUnaided(t *testing.T) {
 		*s = v1alpha1.GitRepoSpec{Repo: w.repo.URL, PollingInterval: s.PollingInterval}
 	})
 	revert := func() {
-		must(w.repo.Git(t.Context(), "revert", "--no-commit", "HEAD"))
+		must.Get(w.repo.Git(t.Context(), "revert", "--no-commit", "HEAD"))
 		commit = w.push(nil)
 	}
 	lfsPointer := "version https://git-lfs.github.com/spec/v1\noid sha256:" + strings.Repeat("a", 64) + "\nsize 12\n"
@@ -179,7 +180,7 @@ func TestNoFailureChangesWhatRunsAndEachRecoversUnaided(t *testing.T) {
 
 func TestADeletedBranchRemovesNothingAndIsFollowedAgainAfterAForcePush(t *testing.T) {
 	w := newWorld(t)
-	git := func(args ...string) { must(w.repo.Git(t.Context(), args...)) }
+	git := func(args ...string) { must.Get(w.repo.Git(t.Context(), args...)) }
 	w.push(gitserver.Files{"a/cm.yaml": configMap("a", "1")})
 	git("checkout", "-b", "prod")
 	commit := w.push(gitserver.Files{"a/cm.yaml": configMap("a", "2")})
@@ -231,14 +232,14 @@ func TestANameThatOthersOwnIsNeverOverwritten(t *testing.T) {
 	w := newWorld(t)
 	theirs := &v1alpha1.Bundle{ObjectMeta: w.meta("shop-a")}
 	theirs.Labels = map[string]string{v1alpha1.RepoNameLabel: "other"}
-	check(admin.Create(t.Context(), theirs))
+	must.Do(admin.Create(t.Context(), theirs))
 	commit := w.push(gitserver.Files{"a/cm.yaml": configMap("a", "1"), "b/cm.yaml": configMap("b", "1")})
 	w.follow("shop", v1alpha1.GitRepoSpec{Paths: []string{"a", "b"}})
 	w.fails(v1alpha1.ReasonNameTaken, "GitRepo other")
 	wantEqual(t, "their Bundle's version", theirs.ResourceVersion, w.bundles()["shop-a"].ResourceVersion)
 	wantEqual(t, "the other bundle's commit", commit, w.bundles()["shop-b"].Labels[v1alpha1.CommitLabel])
 
-	check(admin.Delete(t.Context(), theirs))
+	must.Do(admin.Delete(t.Context(), theirs))
 	w.built(commit)
 }
 
@@ -250,11 +251,11 @@ func TestARegistryThatIsAwayOrLosesItsDataIsFilledAgain(t *testing.T) {
 	wantEqual(t, "the revision", first, w.fails(v1alpha1.ReasonPublishFailed, w.registry.Host).Revision)
 	wantEqual(t, "withdrawn", false, w.bundles()["shop-b"].Spec.Withdrawn)
 	_ = w.registry.Up()
-	set := must(oci.ParseDigestRef(w.built(commit).Set))
+	set := must.Get(oci.ParseDigestRef(w.built(commit).Set))
 
 	setReady := func(reason v1alpha1.Reason) {
 		patch := fmt.Appendf(nil, `{"status": {"conditions": [{"type": "Ready", "status": "False", "reason": %q}]}}`, reason)
-		check(admin.Status().Patch(t.Context(), &v1alpha1.GitRepo{ObjectMeta: w.meta("shop")}, client.RawPatch(types.MergePatchType, patch)))
+		must.Do(admin.Status().Patch(t.Context(), &v1alpha1.GitRepo{ObjectMeta: w.meta("shop")}, client.RawPatch(types.MergePatchType, patch)))
 	}
 	for name, notice := range map[string]func(){"an agent's report": func() { setReady(v1alpha1.ReasonWaitArtifact) }, "a restart": w.restart} {
 		spent := w.costOf(func() {
@@ -303,7 +304,7 @@ func TestWithoutPollingOnlyTheSpecMovesTheCommit(t *testing.T) {
 	second := w.push(gitserver.Files{"a/cm.yaml": configMap("a", "2")})
 
 	deleted := w.bundles()["shop-a"]
-	check(admin.Delete(t.Context(), deleted))
+	must.Do(admin.Delete(t.Context(), deleted))
 	w.letGo("shop-a")
 	again := w.bundle("shop-a", "the Bundle to be made again", func(b *v1alpha1.Bundle) bool { return b.UID != deleted.UID })
 	wantEqual(t, "its spec", deleted.Spec, again.Spec)
@@ -326,12 +327,12 @@ func TestADeletedGitRepoGoesAfterItsBundles(t *testing.T) {
 	w.stop()
 	w.editSpec(func(s *v1alpha1.GitRepoSpec) { s.KeepResources = true })
 	repo := &v1alpha1.GitRepo{ObjectMeta: w.meta("shop")}
-	check(admin.Delete(t.Context(), repo))
+	must.Do(admin.Delete(t.Context(), repo))
 	w.start()
 	for _, name := range slices.Sorted(maps.Keys(w.bundles())) {
 		b := w.bundle(name, "the deletion of "+name, func(b *v1alpha1.Bundle) bool { return b.DeletionTimestamp != nil })
 		wantEqual(t, "keepResources", true, b.Spec.Settings().KeepResources)
-		check(admin.Get(t.Context(), w.key("shop"), repo))
+		must.Do(admin.Get(t.Context(), w.key("shop"), repo))
 		w.letGo(name)
 	}
 	wait.For(t, "the GitRepo to go", func() error {
@@ -366,7 +367,7 @@ func TestAPrivateRepositoryOpensOnceItsSecretIsRight(t *testing.T) {
 	w.follow("shop", v1alpha1.GitRepoSpec{})
 	w.fails(v1alpha1.ReasonAuthenticationFailed, "none was sent")
 	secret := func(name string, kind corev1.SecretType, data map[string]string) {
-		check(admin.Create(t.Context(), &corev1.Secret{ObjectMeta: w.meta(name), Type: kind, StringData: data}))
+		must.Do(admin.Create(t.Context(), &corev1.Secret{ObjectMeta: w.meta(name), Type: kind, StringData: data}))
 	}
 	secret("gitcredential", corev1.SecretTypeBasicAuth, map[string]string{"username": "ci", "password": "old"})
 	w.fails(v1alpha1.ReasonAuthenticationFailed, "refused the credential")

@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/tools"
 )
 
@@ -32,12 +33,12 @@ func packChart(version string, strict bool) []byte {
 	var archive bytes.Buffer
 	zipped := gzip.NewWriter(&archive)
 	files := tar.NewWriter(zipped)
-	check(files.AddFS(fstest.MapFS{
+	must.Do(files.AddFS(fstest.MapFS{
 		"web/Chart.yaml":            {Data: []byte("apiVersion: v2\nname: web\nversion: " + version + "\n")},
 		"web/templates/config.yaml": {Data: []byte(template)},
 	}))
-	check(files.Close())
-	check(zipped.Close())
+	must.Do(files.Close())
+	must.Do(zipped.Close())
 	return archive.Bytes()
 }
 
@@ -100,7 +101,7 @@ func helmOp(helm v1alpha1.HelmOptions) v1alpha1.HelmOpSpec {
 // followChart creates the HelmOp "shop", which the world's waits are about from then on.
 func (w *world) followChart(spec v1alpha1.HelmOpSpec) {
 	w.kind = v1alpha1.HelmOpKind
-	check(admin.Create(w.Context(), &v1alpha1.HelmOp{ObjectMeta: w.meta("shop"), Spec: spec}))
+	must.Do(admin.Create(w.Context(), &v1alpha1.HelmOp{ObjectMeta: w.meta("shop"), Spec: spec}))
 }
 
 func (w *world) editChart(change func(*v1alpha1.HelmOpSpec)) {
@@ -165,7 +166,7 @@ func TestWithoutAnIntervalAHelmOpKeepsItsVersionThroughARepair(t *testing.T) {
 	w, site := newWorld(t), newChartSite(t, httptest.NewTLSServer, "1.0.0")
 	spec := helmOp(v1alpha1.HelmOptions{Repo: &site.URL, Chart: "web"})
 	spec.HelmSecretName = "charts"
-	check(admin.Create(t.Context(), &corev1.Secret{ObjectMeta: w.meta("charts"), StringData: map[string]string{
+	must.Do(admin.Create(t.Context(), &corev1.Secret{ObjectMeta: w.meta("charts"), StringData: map[string]string{
 		"username": "hub", "password": password, "insecureSkipVerify": "true",
 	}}))
 	w.followChart(spec)
@@ -177,7 +178,7 @@ func TestWithoutAnIntervalAHelmOpKeepsItsVersionThroughARepair(t *testing.T) {
 
 	site.add("1.1.0", false)
 	w.stop()
-	check(admin.Delete(t.Context(), w.bundles()["shop"]))
+	must.Do(admin.Delete(t.Context(), w.bundles()["shop"]))
 	w.letGo("shop")
 	w.emptyRegistry()
 	w.start()
@@ -197,7 +198,7 @@ func TestAHelmOpTakesAnArchiveOrARegistry(t *testing.T) {
 	helm, charts := tools.Path(t, "helm"), "oci://"+w.registry.Host+"/charts"
 	push := func(version string) {
 		file := filepath.Join(t.TempDir(), "web.tgz")
-		check(os.WriteFile(file, packChart(version, false), 0o600))
+		must.Do(os.WriteFile(file, packChart(version, false), 0o600))
 		if out, err := exec.CommandContext(t.Context(), helm, "push", "--plain-http", file, charts).CombinedOutput(); err != nil {
 			t.Fatalf("helm push: %v\n%s", err, out)
 		}
@@ -215,7 +216,7 @@ func TestAHelmOpTakesAnArchiveOrARegistry(t *testing.T) {
 
 func TestEachMistakeInAHelmOpIsNamed(t *testing.T) {
 	w, site := newWorld(t), newChartSite(t, httptest.NewServer, "1.0.0")
-	check(admin.Create(t.Context(), &v1alpha1.Bundle{ObjectMeta: w.meta("shop")}))
+	must.Do(admin.Create(t.Context(), &v1alpha1.Bundle{ObjectMeta: w.meta("shop")}))
 	w.followChart(v1alpha1.HelmOpSpec{})
 	w.fails(v1alpha1.ReasonInvalidSpec, "spec.helm names no repo")
 	type spec = v1alpha1.HelmOpSpec

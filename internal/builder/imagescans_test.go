@@ -21,6 +21,7 @@ import (
 	"github.com/fleet/fleet/internal/builder"
 	"github.com/fleet/fleet/internal/conditions"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -30,7 +31,7 @@ func (w *world) scansAre(want ...string) {
 	w.Helper()
 	wait.For(w, fmt.Sprint("the ImageScans ", want), func() error {
 		var list v1alpha1.ImageScanList
-		check(admin.List(w.Context(), &list, client.InNamespace(w.namespace)))
+		must.Do(admin.List(w.Context(), &list, client.InNamespace(w.namespace)))
 		var got []string
 		for _, scan := range list.Items {
 			got = append(got, fmt.Sprint(scan.Name, " ", scan.Status.LatestTag, " ", conditions.Get(scan.Status.Conditions, v1alpha1.ConditionImageSynced).Reason))
@@ -45,7 +46,7 @@ func (w *world) scansAre(want ...string) {
 func TestANewTagIsCommittedOverARacingPush(t *testing.T) {
 	w := newWorld(t)
 	image := w.registry.Host + "/web"
-	tag := func(tag string) { check(remote.Write(must(name.NewTag(image+":"+tag)), empty.Image)) }
+	tag := func(tag string) { must.Do(remote.Write(must.Get(name.NewTag(image+":"+tag)), empty.Image)) }
 	for _, version := range []string{"1.0.0", "1.1.0", "2.0.0"} {
 		tag(version)
 	}
@@ -57,7 +58,7 @@ func TestANewTagIsCommittedOverARacingPush(t *testing.T) {
 	var race sync.Once
 	host := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		if strings.HasSuffix(r.URL.Path, "/git-receive-pack") {
-			race.Do(func() { must(w.repo.Push(w.Context(), "racing", gitserver.Files{"README": "new"})) })
+			race.Do(func() { must.Get(w.repo.Push(w.Context(), "racing", gitserver.Files{"README": "new"})) })
 		}
 		w.gitServer.ServeHTTP(out, r)
 	}))
@@ -71,7 +72,7 @@ func TestANewTagIsCommittedOverARacingPush(t *testing.T) {
 	w.configure = func(options *builder.Options) { options.ImageScan = true }
 	w.restart()
 	w.scansAre("imagescan-shop-app-0 1.1.0 Succeeded", "imagescan-shop-app-1 2.0.0 NoMarker")
-	git := func(args ...string) string { return must(w.repo.Git(w.Context(), args...)) }
+	git := func(args ...string) string { return must.Get(w.repo.Git(w.Context(), args...)) }
 	git("pull", "--ff-only", "origin", "master")
 	wantEqual(t, "the history", "Robot: Use "+image+":1.1.0\nSandbox: racing\nSandbox: change", git("log", "--format=%an: %s"))
 	wantEqual(t, "the changed files", "app/a.yaml", git("diff", "--name-only", "HEAD^"))
@@ -93,7 +94,7 @@ func TestATagInAPrivateRegistryIsCommittedOverSSH(t *testing.T) {
 	w.followRarely(v1alpha1.GitRepoSpec{Repo: sshd.URL("shop"), ClientSecretName: "key"})
 	w.scanPrivateImage()
 	w.scansAre("web v1.0.0 Succeeded")
-	git := func(args ...string) string { return must(w.repo.Git(w.Context(), args...)) }
+	git := func(args ...string) string { return must.Get(w.repo.Git(w.Context(), args...)) }
 	git("pull", "--ff-only", "origin", "master")
 	if file := git("show", "HEAD:app/a.yaml"); !strings.Contains(file, "tag: v1.0.0 #") {
 		t.Errorf("the file is:\n%s", file)
@@ -122,11 +123,11 @@ func TestAnImageScanTriesItsSecretAsSoonAsItChanges(t *testing.T) {
 // scanPrivateImage turns scans on, and makes the ImageScan "web" with the Secret "pull". It returns the registry.
 func (w *world) scanPrivateImage() string {
 	private := registryserver.New(w.T, registryserver.Options{Referrers: true, Wrap: wantPassword})
-	check(remote.Write(must(name.NewTag(private.Host+"/web:v1.0.0")), empty.Image, remote.WithAuth(&authn.Basic{Username: "ci", Password: password})))
+	must.Do(remote.Write(must.Get(name.NewTag(private.Host+"/web:v1.0.0")), empty.Image, remote.WithAuth(&authn.Basic{Username: "ci", Password: password})))
 	w.configure = func(options *builder.Options) { options.ImageScan = true }
 	w.restart()
-	check(admin.Create(w.Context(), &corev1.Secret{ObjectMeta: w.meta("pull"), Data: dockerConfig(private.Host, password)}))
-	check(admin.Create(w.Context(), &v1alpha1.ImageScan{ObjectMeta: w.meta("web"), Spec: v1alpha1.ImageScanSpec{
+	must.Do(admin.Create(w.Context(), &corev1.Secret{ObjectMeta: w.meta("pull"), Data: dockerConfig(private.Host, password)}))
+	must.Do(admin.Create(w.Context(), &v1alpha1.ImageScan{ObjectMeta: w.meta("web"), Spec: v1alpha1.ImageScanSpec{
 		Image: private.Host + "/web", TagName: "web", GitRepoName: "shop", SecretRef: &v1alpha1.ImageSecretRef{Name: "pull"},
 	}}))
 	return private.Host
@@ -136,7 +137,7 @@ func (w *world) scanned(want v1alpha1.Reason) {
 	w.Helper()
 	wait.For(w, "a scan with "+string(want), func() error {
 		var scan v1alpha1.ImageScan
-		check(admin.Get(w.Context(), w.key("web"), &scan))
+		must.Do(admin.Get(w.Context(), w.key("web"), &scan))
 		if got := conditions.Get(scan.Status.Conditions, v1alpha1.ConditionImageScanned); got.Reason != want {
 			return fmt.Errorf("the condition is %+v", got)
 		}

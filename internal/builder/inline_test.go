@@ -8,6 +8,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/protocol"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -21,7 +22,7 @@ func (w *world) packed(name string) *v1alpha1.Bundle {
 
 func TestInlineContentIsPackedAndSigned(t *testing.T) {
 	w := newWorld(t)
-	check(admin.Create(t.Context(), &v1alpha1.Bundle{
+	must.Do(admin.Create(t.Context(), &v1alpha1.Bundle{
 		ObjectMeta: w.meta("by.hand"), Spec: v1alpha1.BundleSpec{Resources: []v1alpha1.Resource{{Content: configMap("a", "1")}}},
 	}))
 	good := w.packed("by.hand")

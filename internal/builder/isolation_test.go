@@ -11,6 +11,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -49,8 +50,8 @@ func TestMoreHungServersThanWorkersDelayNoOtherRepository(t *testing.T) {
 		w.follow(fmt.Sprint("git", i), v1alpha1.GitRepoSpec{Repo: w.hang(&atGit) + "/a.git"})
 	}
 	w.awaitCount("hung polls", 20, &atGit)
-	charts := must(w.gitServer.NewRepo(t.Context(), "charts"))
-	must(charts.Push(t.Context(), "all", gitserver.Files{"fleet.yaml": "helm: {chart: " + w.hang(&atCharts) + "/a.tgz}"}))
+	charts := must.Get(w.gitServer.NewRepo(t.Context(), "charts"))
+	must.Get(charts.Push(t.Context(), "all", gitserver.Files{"fleet.yaml": "helm: {chart: " + w.hang(&atCharts) + "/a.tgz}"}))
 	for i := range 3 {
 		w.follow(fmt.Sprint("chart", i), v1alpha1.GitRepoSpec{Repo: charts.URL, DisablePolling: true})
 	}
@@ -75,7 +76,7 @@ func TestOnlyAllowedRegistriesAndTokenServersAreReached(t *testing.T) {
 	}))
 	defer front.Close()
 	allowed, refused := front.Listener.Addr().String(), outside.Listener.Addr().String()
-	w.configure = func(o *builder.Options) { check(o.Git.Connections.Allowed.Set(allowed + "," + w.gitServer.Addr())) }
+	w.configure = func(o *builder.Options) { must.Do(o.Git.Connections.Allowed.Set(allowed + "," + w.gitServer.Addr())) }
 	w.restart()
 	w.twoBundles() // The builder's own registry need not be listed.
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 // chartRepository serves the chart "web" to those who know the password.
@@ -60,7 +61,7 @@ func TestALockHoldsUntilTheBundleChangesOrASyncIsForced(t *testing.T) {
 	charts := &chartRepository{}
 	server := httptest.NewServer(charts)
 	defer server.Close()
-	check(admin.Create(t.Context(), &corev1.Secret{ObjectMeta: w.meta("charts"), StringData: map[string]string{"username": "ci", "password": password}}))
+	must.Do(admin.Create(t.Context(), &corev1.Secret{ObjectMeta: w.meta("charts"), StringData: map[string]string{"username": "ci", "password": password}}))
 	options := func(replicas int) gitserver.Files {
 		return gitserver.Files{"web/fleet.yaml": fmt.Sprintf("helm: {repo: %s, chart: web, version: ^1, values: {replicas: %d}}", server.URL, replicas)}
 	}
@@ -95,7 +96,7 @@ func TestALockHoldsUntilTheBundleChangesOrASyncIsForced(t *testing.T) {
 	wantVersion("after another", commit, "1.2.0")
 	charts.offer("1.2.0", "1.3.0")
 	byPath := map[string]string{"secrets-path.yaml": "w*: {username: ci, password: " + password + "}"}
-	check(admin.Create(t.Context(), &corev1.Secret{ObjectMeta: w.meta("by-path"), StringData: byPath}))
+	must.Do(admin.Create(t.Context(), &corev1.Secret{ObjectMeta: w.meta("by-path"), StringData: byPath}))
 	w.editSpec(func(s *v1alpha1.GitRepoSpec) { s.HelmSecretName, s.HelmSecretNameForPaths = "unused", "by-path" })
 	wantVersion("after a change of credentials", commit, "1.2.0")
 	w.editSpec(func(s *v1alpha1.GitRepoSpec) { s.ForceSyncGeneration++ })

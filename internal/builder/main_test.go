@@ -35,6 +35,7 @@ import (
 	"github.com/fleet/fleet/internal/oci/signing"
 	"github.com/fleet/fleet/internal/testbed/controlplane"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -58,22 +59,11 @@ func TestMain(m *testing.M) {
 	}
 	defer plane.Stop()
 	cluster = plane.Hub()
-	admin = must(client.New(cluster.Config(), client.Options{Scheme: must(daemon.NewScheme())}))
-	signer = must(signing.LoadKey(must(signing.GenerateKey(nil)).Private, nil))
+	admin = must.Get(client.New(cluster.Config(), client.Options{Scheme: must.Get(daemon.NewScheme())}))
+	signer = must.Get(signing.LoadKey(must.Get(signing.GenerateKey(nil)).Private, nil))
 	renderer = render.New(render.Options{})
 	defer renderer.Close()
 	m.Run()
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
 }
 
 func wantEqual[T any](t *testing.T, what string, want, got T) {
@@ -123,15 +113,15 @@ type world struct {
 
 func newNamespace(t *testing.T) string {
 	name := fmt.Sprintf("test-%d", namespaces.Add(1))
-	check(admin.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+	must.Do(admin.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 	return name
 }
 
 func newWorld(t *testing.T) *world {
 	t.Parallel()
-	w := &world{T: t, namespace: newNamespace(t), publisher: &publish.Publisher{Client: must(registry.NewClient(registry.Options{})), Signer: signer}}
+	w := &world{T: t, namespace: newNamespace(t), publisher: &publish.Publisher{Client: must.Get(registry.NewClient(registry.Options{})), Signer: signer}}
 	w.gitServer = gitserver.New(t, gitserver.Options{Wrap: w.watchGit})
-	w.repo = must(w.gitServer.NewRepo(t.Context(), "shop"))
+	w.repo = must.Get(w.gitServer.NewRepo(t.Context(), "shop"))
 	w.emptyRegistry()
 	w.registry = registryserver.New(t, registryserver.Options{Referrers: true, Wrap: func(http.Handler) http.Handler {
 		return http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) { (*w.storage.Load()).ServeHTTP(out, r) })
@@ -182,8 +172,8 @@ func (w *world) start() {
 		})
 	})
 	cached := cache.Options{DefaultNamespaces: map[string]cache.Config{w.namespace: {}}}
-	mgr := must((&daemon.Options{LeaderElect: w.lease != "", Namespace: w.namespace}).NewManager(config, w.lease, manager.Options{Cache: cached}))
-	webhooks := must(new(net.ListenConfig).Listen(w.Context(), "tcp", "127.0.0.1:0"))
+	mgr := must.Get((&daemon.Options{LeaderElect: w.lease != "", Namespace: w.namespace}).NewManager(config, w.lease, manager.Options{Cache: cached}))
+	webhooks := must.Get(new(net.ListenConfig).Listen(w.Context(), "tcp", "127.0.0.1:0"))
 	w.webhookURL = "http://" + webhooks.Addr().String()
 	ctx, cancel := context.WithCancel(context.Background())
 	options := builder.Options{
@@ -194,12 +184,12 @@ func (w *world) start() {
 	if w.configure != nil {
 		w.configure(&options)
 	}
-	check(builder.Setup(ctx, mgr, options))
+	must.Do(builder.Setup(ctx, mgr, options))
 	done := make(chan error, 1)
 	go func() { done <- mgr.Start(ctx) }()
 	w.stop = sync.OnceFunc(func() {
 		cancel()
-		check(<-done)
+		must.Do(<-done)
 	})
 	w.Cleanup(w.stop)
 }
@@ -219,9 +209,9 @@ func (w *world) key(name string) client.ObjectKey {
 
 func (w *world) push(files gitserver.Files, removed ...string) string {
 	for _, name := range removed {
-		check(w.repo.Remove(name))
+		must.Do(w.repo.Remove(name))
 	}
-	return must(w.repo.Push(w.Context(), "change", files))
+	return must.Get(w.repo.Push(w.Context(), "change", files))
 }
 
 // follow creates a GitRepo, by default for the world's repository.
@@ -230,16 +220,16 @@ func (w *world) follow(name string, spec v1alpha1.GitRepoSpec) {
 		spec.Repo = w.repo.URL
 	}
 	spec.PollingInterval = &metav1.Duration{Duration: 200 * time.Millisecond}
-	check(admin.Create(w.Context(), &v1alpha1.GitRepo{ObjectMeta: w.meta(name), Spec: spec}))
+	must.Do(admin.Create(w.Context(), &v1alpha1.GitRepo{ObjectMeta: w.meta(name), Spec: spec}))
 }
 
 func edit[T any, P interface {
 	*T
 	client.Object
 }](w *world, name string, change func(P)) {
-	check(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	must.Do(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		object := P(new(T))
-		check(admin.Get(w.Context(), w.key(name), object))
+		must.Do(admin.Get(w.Context(), w.key(name), object))
 		change(object)
 		return admin.Update(w.Context(), object)
 	}))
@@ -255,7 +245,7 @@ func (w *world) report(name, what string, holds func(*v1alpha1.SourceBuild) bool
 	var report *v1alpha1.SourceBuild
 	wait.For(w, what, func() error {
 		source := w.kind.New()
-		check(admin.Get(w.Context(), w.key(name), source))
+		must.Do(admin.Get(w.Context(), w.key(name), source))
 		if report = source.SharedStatus().Build; report == nil || report.ObservedGeneration != source.GetGeneration() || !holds(report) {
 			return fmt.Errorf("the report is %+v, with %+v", report, problemsOf(report))
 		}
@@ -302,7 +292,7 @@ func (w *world) fails(reason v1alpha1.Reason, text string) *v1alpha1.SourceBuild
 
 func (w *world) bundles() map[string]*v1alpha1.Bundle {
 	var list v1alpha1.BundleList
-	check(admin.List(w.Context(), &list, client.InNamespace(w.namespace)))
+	must.Do(admin.List(w.Context(), &list, client.InNamespace(w.namespace)))
 	byName := map[string]*v1alpha1.Bundle{}
 	for i := range list.Items {
 		byName[list.Items[i].Name] = &list.Items[i]
@@ -324,12 +314,12 @@ func (w *world) bundle(name, what string, holds func(*v1alpha1.Bundle) bool) *v1
 }
 
 func refOf(b *v1alpha1.Bundle) oci.DigestRef {
-	return must(oci.ParseDigestRef(b.Spec.Artifact.Reference()))
+	return must.Get(oci.ParseDigestRef(b.Spec.Artifact.Reference()))
 }
 
 // content pulls and verifies what a Bundle points at.
 func (w *world) content(name string) *bundle.Bundle {
-	return must(w.publisher.Read(w.Context(), refOf(w.bundles()[name]), w.namespace))
+	return must.Get(w.publisher.Read(w.Context(), refOf(w.bundles()[name]), w.namespace))
 }
 
 // letGo does the controller's part of a Bundle's deletion.

@@ -15,12 +15,13 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 func (w *world) gitRepo() *v1alpha1.GitRepo {
 	repo := &v1alpha1.GitRepo{}
-	check(admin.Get(w.Context(), w.key("shop"), repo))
+	must.Do(admin.Get(w.Context(), w.key("shop"), repo))
 	return repo
 }
 
@@ -31,7 +32,7 @@ func (w *world) rollUp(commit, condition, message string) {
 	status := &repo.Status
 	status.Commit, status.ObservedGeneration, status.ReadyClusters, status.DesiredReadyClusters = commit, repo.Generation, 412, 412
 	status.Conditions = []v1alpha1.Condition{{Type: condition, Status: metav1.ConditionTrue, Reason: "Some", Message: message}}
-	check(admin.Status().Patch(w.Context(), repo, patch))
+	must.Do(admin.Status().Patch(w.Context(), repo, patch))
 }
 
 func TestTheAuthorIsToldOfEachChangeOfStateOnce(t *testing.T) {

@@ -26,6 +26,7 @@ import (
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/artifact"
 	"github.com/fleet/fleet/internal/oci/signing"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/sigstoreserver"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -33,7 +34,7 @@ import (
 func quickly() *metav1.Duration { return &metav1.Duration{Duration: 100 * time.Millisecond} }
 
 func newSigner() *signing.Signer {
-	return must(signing.LoadKey(must(signing.GenerateKey(nil)).Private, nil))
+	return must.Get(signing.LoadKey(must.Get(signing.GenerateKey(nil)).Private, nil))
 }
 
 func trusting(signers ...*signing.Signer) *v1alpha1.TrustRule {
@@ -59,14 +60,14 @@ func (w *world) pushSet(by *signing.Signer, scope, tag string, values map[string
 		files[dir+"/fleet.yaml"] = &fstest.MapFile{Data: []byte("defaultNamespace: shop\n" + options)}
 		files[dir+"/config.yaml"] = &fstest.MapFile{Data: []byte(configMap(dir, value))}
 	}
-	built := must(build.Tree(w.Context(), files, bundle.Scan{Name: "ci"}, build.Options{}))
-	check(built.Err())
+	built := must.Get(build.Tree(w.Context(), files, bundle.Scan{Name: "ci"}, build.Options{}))
+	must.Do(built.Err())
 	var bundles []publish.Bundle
 	for _, outcome := range built.Bundles {
 		bundles = append(bundles, publish.Bundle{Path: outcome.Path(), Content: outcome.Bundle})
 	}
 	publisher := publish.Publisher{Client: w.publisher.Client, Signer: by}
-	return must(publisher.Publish(w.Context(), publish.Source{Repository: w.ciRepository(), Scope: scope}, bundles, tag))
+	return must.Get(publisher.Publish(w.Context(), publish.Source{Repository: w.ciRepository(), Scope: scope}, bundles, tag))
 }
 
 // followSet creates the OCIRepo "shop", which the world's waits are about from then on.
@@ -74,7 +75,7 @@ func (w *world) followSet(spec v1alpha1.OCIRepoSpec) {
 	if w.kind, spec.PollingInterval = v1alpha1.OCIRepoKind, quickly(); spec.Repo == "" {
 		spec.Repo = oci.Scheme + w.ciRepository().String()
 	}
-	check(admin.Create(w.Context(), &v1alpha1.OCIRepo{ObjectMeta: w.meta("shop"), Spec: spec}))
+	must.Do(admin.Create(w.Context(), &v1alpha1.OCIRepo{ObjectMeta: w.meta("shop"), Spec: spec}))
 }
 
 func (w *world) editSet(change func(*v1alpha1.OCIRepoSpec)) {
@@ -131,7 +132,7 @@ func (w *world) reread(value string) {
 	source := w.kind.New()
 	source.SetNamespace(w.namespace)
 	source.SetName("shop")
-	check(admin.Status().Patch(w.Context(), source, client.RawPatch("application/merge-patch+json", []byte(`{"status":{"reread":"`+value+`"}}`))))
+	must.Do(admin.Status().Patch(w.Context(), source, client.RawPatch("application/merge-patch+json", []byte(`{"status":{"reread":"`+value+`"}}`))))
 }
 
 func (w *world) awaitReread(value string) *v1alpha1.SourceBuild {
@@ -143,11 +144,11 @@ func (w *world) awaitReread(value string) *v1alpha1.SourceBuild {
 func (w *world) deleteSource() {
 	w.Helper()
 	source := w.kind.New()
-	check(admin.Get(w.Context(), w.key("shop"), source))
-	check(admin.Delete(w.Context(), source))
+	must.Do(admin.Get(w.Context(), w.key("shop"), source))
+	must.Do(admin.Delete(w.Context(), source))
 	for name := range w.bundles() {
 		w.bundle(name, "its deletion", func(b *v1alpha1.Bundle) bool { return b.DeletionTimestamp != nil })
-		check(admin.Get(w.Context(), w.key("shop"), source))
+		must.Do(admin.Get(w.Context(), w.key("shop"), source))
 		w.letGo(name)
 	}
 	wait.For(w, "the source to go", func() error {
@@ -210,14 +211,14 @@ func TestASetThatIsNotWhollyTrustedNeverBecomesBundles(t *testing.T) {
 	refused(v1alpha1.ReasonUntrustedSigner, "another scope")
 
 	repository := w.publisher.Client.Repository(w.ciRepository())
-	check(repository.PushManifest(t.Context(), must(repository.Manifest(t.Context(), good.Bundles[0].Ref.Digest)), "latest"))
+	must.Do(repository.PushManifest(t.Context(), must.Get(repository.Manifest(t.Context(), good.Bundles[0].Ref.Digest)), "latest"))
 	refused(v1alpha1.ReasonInvalidArtifact, "one bundle, not a set")
 
 	late := w.pushSet(nil, "", "latest", map[string]string{"web": "good", "api": "late"})
 	refused(v1alpha1.ReasonUnsigned, "no signature")
 	sign := func(ref oci.DigestRef) {
-		subject := must(artifact.ParseManifest(must(repository.Manifest(t.Context(), ref.Digest)))).Descriptor
-		must(ci.Sign(t.Context(), repository, signing.Request{Subject: subject}))
+		subject := must.Get(artifact.ParseManifest(must.Get(repository.Manifest(t.Context(), ref.Digest)))).Descriptor
+		must.Get(ci.Sign(t.Context(), repository, signing.Request{Subject: subject}))
 	}
 	sign(late.Set)
 	refused(v1alpha1.ReasonUnsigned, "bundle api")
@@ -236,7 +237,7 @@ func TestASetThatIsNotWhollyTrustedNeverBecomesBundles(t *testing.T) {
 func TestAKeylessSetIsFollowedByRangeAndByDigest(t *testing.T) {
 	const issuer = "https://issuer.example.com"
 	w, services := newWorld(t), sigstoreserver.New(t)
-	ci := must(signing.NewKeyless(t.Context(), signing.Keyless{
+	ci := must.Get(signing.NewKeyless(t.Context(), signing.Keyless{
 		IdentityToken: sigstoreserver.Token(issuer, "ci@example.com"), FulcioURL: services.URL, RekorURL: services.URL,
 	}))
 	pushed := map[string]*publish.Result{}
@@ -302,7 +303,7 @@ func TestAPrivateRegistryOpensOnceItsCAAndSecretAreRight(t *testing.T) {
 	w.fails(v1alpha1.ReasonInvalidSecret, "does not exist")
 
 	setSecret := func(data map[string][]byte) { edit(w, "pull", func(s *corev1.Secret) { s.Data = data }) }
-	check(admin.Create(t.Context(), &corev1.Secret{ObjectMeta: w.meta("pull"), Data: dockerConfig("other.example.com", password)}))
+	must.Do(admin.Create(t.Context(), &corev1.Secret{ObjectMeta: w.meta("pull"), Data: dockerConfig("other.example.com", password)}))
 	w.fails(v1alpha1.ReasonInvalidSecret, "servers: other.example.com")
 	setSecret(dockerConfig("https://"+host, "wrong"))
 	w.fails(v1alpha1.ReasonAuthenticationFailed, "401")

@@ -16,6 +16,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -25,11 +26,11 @@ func (w *world) followRarely(spec v1alpha1.GitRepoSpec) {
 		spec.Repo = w.repo.URL
 	}
 	spec.PollingInterval = &metav1.Duration{Duration: time.Hour}
-	check(admin.Create(w.Context(), &v1alpha1.GitRepo{ObjectMeta: w.meta("shop"), Spec: spec}))
+	must.Do(admin.Create(w.Context(), &v1alpha1.GitRepo{ObjectMeta: w.meta("shop"), Spec: spec}))
 }
 
 func (w *world) opaqueSecret(name string, data map[string]string) {
-	check(admin.Create(w.Context(), &corev1.Secret{ObjectMeta: w.meta(name), StringData: data}))
+	must.Do(admin.Create(w.Context(), &corev1.Secret{ObjectMeta: w.meta(name), StringData: data}))
 }
 
 func TestAChangedSecretIsTriedWithoutWaitingForAPoll(t *testing.T) {
@@ -96,8 +97,8 @@ func TestRanchersCAIsTrusted(t *testing.T) {
 		Data:       map[string][]byte{"ca-additional.pem": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})},
 	}
 	_ = admin.Create(w.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "cattle-system"}}) // An earlier run may have.
-	check(admin.Create(w.Context(), rancher))
-	defer func() { check(admin.Delete(w.Context(), rancher)) }()
+	must.Do(admin.Create(w.Context(), rancher))
+	defer func() { must.Do(admin.Delete(w.Context(), rancher)) }()
 	w.built(commit)
 }
 
@@ -128,7 +129,7 @@ func TestPollsSpareTheHubAndACommitCostsTheRegistryOnlyItsBundle(t *testing.T) {
 // hook posts GitLab's notice of a push, and returns the answer.
 func (w *world) hook(token, branch string) string {
 	body := fmt.Sprintf(`{"ref": "refs/heads/%s", "after": %q, "project": {"git_http_url": %q, "default_branch": "master"}}`, branch, strings.Repeat("a", 40), w.repo.URL)
-	request := must(http.NewRequestWithContext(w.Context(), http.MethodPost, w.webhookURL, strings.NewReader(body)))
+	request := must.Get(http.NewRequestWithContext(w.Context(), http.MethodPost, w.webhookURL, strings.NewReader(body)))
 	request.Header.Set("X-Gitlab-Event", "Push Hook")
 	request.Header.Set("X-Gitlab-Token", token)
 	response, err := http.DefaultClient.Do(request)
@@ -136,7 +137,7 @@ func (w *world) hook(token, branch string) string {
 		w.Fatal(err)
 	}
 	defer func() { _ = response.Body.Close() }()
-	return fmt.Sprintf("%d %s", response.StatusCode, strings.TrimSpace(string(must(io.ReadAll(response.Body)))))
+	return fmt.Sprintf("%d %s", response.StatusCode, strings.TrimSpace(string(must.Get(io.ReadAll(response.Body)))))
 }
 
 func TestAWebhookBringsOnAPollAndABurstMakesOneBuild(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"github.com/fleet/fleet/internal/bundle/render"
 	"github.com/fleet/fleet/internal/oci/artifact"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 const benchmarkDeployment = `apiVersion: apps/v1
@@ -80,20 +81,20 @@ func BenchmarkFilesInABundle(b *testing.B) {
 
 // benchmarkBuild reads, tries and packs a fetched commit. Its CPU time includes the render workers and their start.
 func benchmarkBuild(b *testing.B, files gitserver.Files, bundles, objects int) {
-	repo := must(gitserver.New(b, gitserver.Options{}).NewRepo(b.Context(), "scale"))
-	must(repo.Push(b.Context(), "all", files))
-	tree := must(new(git.Client).Fetch(b.Context(), git.Remote{URL: must(git.ParseURL(repo.URL))}, git.Ref{}))
-	defer func() { check(tree.Close()) }()
+	repo := must.Get(gitserver.New(b, gitserver.Options{}).NewRepo(b.Context(), "scale"))
+	must.Get(repo.Push(b.Context(), "all", files))
+	tree := must.Get(new(git.Client).Fetch(b.Context(), git.Remote{URL: must.Get(git.ParseURL(repo.URL))}, git.Ref{}))
+	defer func() { must.Do(tree.Close()) }()
 	b.ReportAllocs()
 	heap, cpu := liveHeap(), cpuTime()
 	var result *build.Result
 	for b.Loop() {
 		workers := render.New(render.Options{Timeout: 10 * time.Minute})
-		result = must(build.Tree(b.Context(), tree, bundle.Scan{Name: "scale"}, build.Options{Renderer: workers}))
+		result = must.Get(build.Tree(b.Context(), tree, bundle.Scan{Name: "scale"}, build.Options{Renderer: workers}))
 		workers.Close()
-		check(result.Err())
+		must.Do(result.Err())
 		for _, outcome := range result.Bundles {
-			must(artifact.Pack(outcome.Bundle))
+			must.Get(artifact.Pack(outcome.Bundle))
 		}
 	}
 	b.ReportMetric((cpuTime()-cpu).Seconds()/float64(b.N), "cpu-s/op")
@@ -107,7 +108,7 @@ func benchmarkBuild(b *testing.B, files gitserver.Files, bundles, objects int) {
 func cpuTime() (total time.Duration) {
 	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
 		var usage syscall.Rusage
-		check(syscall.Getrusage(who, &usage))
+		must.Do(syscall.Getrusage(who, &usage))
 		total += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 	}
 	return total

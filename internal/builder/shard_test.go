@@ -18,6 +18,7 @@ import (
 	"github.com/fleet/fleet/internal/oci/signing"
 	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -70,11 +71,11 @@ func TestAShardSignsAgainWhatARotationMissed(t *testing.T) {
 	ref := refOf(w.bundles()["shop-web"])
 
 	// This is what the main builder leaves if it switches keys before any Bundle names the shard's artifact.
-	next := must(signing.GenerateKey(nil))
+	next := must.Get(signing.GenerateKey(nil))
 	edit(keys, protocol.SigningKeySecret, func(secret *corev1.Secret) {
 		secret.Data["cosign.key"], secret.Data["cosign.pub"] = next.Private, next.Public
 	})
-	verifier := publish.Publisher{Client: w.publisher.Client, Signer: must(signing.LoadKey(next.Private, nil))}
+	verifier := publish.Publisher{Client: w.publisher.Client, Signer: must.Get(signing.LoadKey(next.Private, nil))}
 	wait.For(t, "the new key's signature", func() error {
 		_, err := verifier.Read(t.Context(), ref, w.namespace)
 		return err
@@ -102,11 +103,9 @@ func TestBuildersThatStartTogetherShareTheFirstKey(t *testing.T) {
 	}
 	var first *keyring.Keyring
 	second, err := open(overtaken{admin, sync.OnceFunc(func() {
-		first = must(open(admin))
-		check(admin.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: w.meta(protocol.SigningKeysConfigMap)}))
+		first = must.Get(open(admin))
+		must.Do(admin.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: w.meta(protocol.SigningKeysConfigMap)}))
 	})})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	wantEqual(t, "the key", first.Signer().PublicKey(), second.Signer().PublicKey())
 }

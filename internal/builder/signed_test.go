@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder/gitsig"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/process"
 )
 
@@ -29,24 +30,24 @@ func output(t *testing.T, program string, args ...string) string {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		t.Fatalf("%s %v: %v\n%s", program, args, err, exit.Stderr)
 	}
-	return string(must(out, err))
+	return string(must.Get(out, err))
 }
 
 func sshAuthor(t *testing.T, kind string) author {
 	file := filepath.Join(t.TempDir(), "key")
 	output(t, "ssh-keygen", "-q", "-t", kind, "-N", "", "-f", file)
-	return author{string(must(os.ReadFile(file + ".pub"))), []string{"-c", "gpg.format=ssh", "-c", "user.signingKey=" + file}}
+	return author{string(must.Get(os.ReadFile(file + ".pub"))), []string{"-c", "gpg.format=ssh", "-c", "user.signingKey=" + file}}
 }
 
 func pgpAuthor(t *testing.T, kind string) author {
-	home := must(os.MkdirTemp("", "gpg")) // The test's own directory is too long a name for the agent's socket.
+	home := must.Get(os.MkdirTemp("", "gpg")) // The test's own directory is too long a name for the agent's socket.
 	t.Cleanup(func() {
 		_ = exec.Command("gpgconf", "--homedir", home, "--kill", "gpg-agent").Run()
 		_ = os.RemoveAll(home)
 	})
 	output(t, "gpg", "--homedir", home, "--batch", "--passphrase", "", "--quick-generate-key", "dev@example.com", kind, "sign")
 	program := filepath.Join(home, "gpg-here")
-	check(process.WriteScript(program, "#!/bin/sh\nexec gpg --homedir '"+home+"' \"$@\"\n"))
+	must.Do(process.WriteScript(program, "#!/bin/sh\nexec gpg --homedir '"+home+"' \"$@\"\n"))
 	return author{
 		output(t, "gpg", "--homedir", home, "--armor", "--export"),
 		[]string{"-c", "gpg.program=" + program, "-c", "user.signingKey=dev@example.com"},
@@ -54,12 +55,12 @@ func pgpAuthor(t *testing.T, kind string) author {
 }
 
 func (w *world) git(by author, args ...string) string {
-	return must(w.repo.Git(w.Context(), append(by.options[:len(by.options):len(by.options)], args...)...))
+	return must.Get(w.repo.Git(w.Context(), append(by.options[:len(by.options):len(by.options)], args...)...))
 }
 
 // pushAs pushes one commit, and with it the tags. It is signed unless the author is nobody.
 func (w *world) pushAs(by author, value string, tag ...string) string {
-	check(os.WriteFile(filepath.Join(w.repo.Dir, "config.yaml"), []byte(configMap("web", value)), 0o600))
+	must.Do(os.WriteFile(filepath.Join(w.repo.Dir, "config.yaml"), []byte(configMap("web", value)), 0o600))
 	w.git(by, "add", "--all")
 	if commit := []string{"commit", "--message", "Change\n\ngpgsig is a word\n here too"}; by.public == "" {
 		w.git(by, commit...)
@@ -97,9 +98,9 @@ func TestOnlyCommitsThatAListedKeySignedAreBuilt(t *testing.T) {
 			running := refOf(w.bundles()["shop"])
 
 			var ring gitsig.Keyring
-			check(ring.Add(keys))
+			must.Do(ring.Add(keys))
 			object := []byte(output(t, "git", "-C", w.repo.Dir, "cat-file", "commit", good))
-			check(ring.VerifyCommit(object))
+			must.Do(ring.VerifyCommit(object))
 			for _, part := range []string{"tree ", "parent ", "author ", "Change", " here too"} {
 				if err := ring.VerifyCommit(bytes.Replace(object, []byte(part), []byte(part+"0"), 1)); err == nil || errors.Is(err, gitsig.ErrUnsigned) {
 					t.Errorf("with %q altered: %v", part, err)

@@ -21,6 +21,7 @@ import (
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/registry"
 	"github.com/fleet/fleet/internal/protocol"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -53,7 +54,7 @@ func newSwept(t *testing.T) *swept {
 func (s *swept) release(versions ...string) {
 	for _, version := range versions {
 		report := s.built(s.push(map[string]string{"config.yaml": configMap(s.namespace, version)}))
-		s.versions[version], s.set = refOf(s.bundles()["shop"]), must(oci.ParseDigestRef(report.Set))
+		s.versions[version], s.set = refOf(s.bundles()["shop"]), must.Get(oci.ParseDigestRef(report.Set))
 	}
 }
 
@@ -67,7 +68,7 @@ func (s *swept) wantAfterSweep(want string) {
 func (s *swept) whole() string {
 	var found []string
 	for version := 'a'; version <= 'z'; version++ {
-		if ref, ok := s.versions[string(version)]; ok && must(s.publisher.Whole(s.Context(), ref, s.namespace)) {
+		if ref, ok := s.versions[string(version)]; ok && must.Get(s.publisher.Whole(s.Context(), ref, s.namespace)) {
 			found = append(found, string(version))
 		}
 	}
@@ -80,9 +81,9 @@ func (s *swept) record(version string, stamp int64, line v1alpha1.EntryStatus) {
 	_ = admin.Delete(s.Context(), record)
 	line.Bundle = s.namespace + "/shop"
 	record.Spec.Entries = []v1alpha1.Entry{{Bundle: line.Bundle, Artifact: s.versions[version].String(), Stamp: stamp}}
-	check(admin.Create(s.Context(), record))
+	must.Do(admin.Create(s.Context(), record))
 	record.Status.Entries = []v1alpha1.EntryStatus{line}
-	check(admin.Status().Update(s.Context(), record))
+	must.Do(admin.Status().Update(s.Context(), record))
 }
 
 func TestASweepKeepsWhatIsNamedTaggedOrNotOurs(t *testing.T) {
@@ -91,22 +92,22 @@ func TestASweepKeepsWhatIsNamedTaggedOrNotOurs(t *testing.T) {
 	s.record("b", 5, v1alpha1.EntryStatus{Stamp: 5, State: v1alpha1.StateReady})
 	history := &appsv1.ControllerRevision{ObjectMeta: s.meta("undo"), Data: runtime.RawExtension{Raw: fmt.Appendf(nil, `{"digest":%q}`, s.versions["c"].Digest)}}
 	history.Labels = map[string]string{protocol.RevisionLabel: "true"}
-	check(admin.Create(t.Context(), history))
+	must.Do(admin.Create(t.Context(), history))
 	name := s.versions["d"].Repository
 	repository := s.publisher.Client.Repository(name)
-	check(repository.PushManifest(t.Context(), must(repository.Manifest(t.Context(), s.versions["d"].Digest)), "audited"))
+	must.Do(repository.PushManifest(t.Context(), must.Get(repository.Manifest(t.Context(), s.versions["d"].Digest)), "audited"))
 	content := s.content("shop")
 	content.Config.Name = "another"
 	stranger := publish.Publisher{Client: s.publisher.Client, Signer: newSigner()}
-	foreign := must(stranger.Publish(t.Context(), publish.Source{Repository: name}, []publish.Bundle{{Path: ".", Content: content}})).Set
+	foreign := must.Get(stranger.Publish(t.Context(), publish.Source{Repository: name}, []publish.Bundle{{Path: ".", Content: content}})).Set
 
 	s.Grace = time.Hour
 	s.wantAfterSweep("a b c d e")
 	s.wantAfterSweep("a b c d e")
 	s.Grace = 0
 	s.wantAfterSweep("b c d e")
-	wantEqual(t, "another's set is whole", true, must(stranger.Whole(t.Context(), foreign, "")))
-	wantEqual(t, "the newest set is whole", true, must(s.publisher.Whole(t.Context(), s.set, s.namespace)))
+	wantEqual(t, "another's set is whole", true, must.Get(stranger.Whole(t.Context(), foreign, "")))
+	wantEqual(t, "the newest set is whole", true, must.Get(s.publisher.Whole(t.Context(), s.set, s.namespace)))
 	writes := len(s.registry.Writes())
 	s.wantAfterSweep("b c d e")
 	wantEqual(t, "writes of a second sweep", writes, len(s.registry.Writes()))
@@ -126,20 +127,20 @@ func TestASweepKeepsWhatMayRunWithoutTheHubsNamingIt(t *testing.T) {
 	s.wantAfterSweep("a b d")
 
 	cluster := &v1alpha1.Cluster{ObjectMeta: s.meta("edge")}
-	check(admin.Create(t.Context(), cluster))
+	must.Do(admin.Create(t.Context(), cluster))
 	cluster.Status.Agent.Orphans = []string{s.namespace + "/renamed"}
-	check(admin.Status().Update(t.Context(), cluster))
+	must.Do(admin.Status().Update(t.Context(), cluster))
 	s.release("e")
 	s.record("e", 9, v1alpha1.EntryStatus{Stamp: 9, State: v1alpha1.StateReady})
 	s.wantAfterSweep("a b d e")
 	s.release("f", "g")
 	s.wantAfterSweep("a b d e g")
 
-	check(admin.Delete(t.Context(), cluster))
+	must.Do(admin.Delete(t.Context(), cluster))
 	s.gitServer.Down()
 	s.fails(v1alpha1.ReasonConnectionFailed, "")
 	s.wantAfterSweep("a b d e g")
-	check(s.gitServer.Up())
+	must.Do(s.gitServer.Up())
 	s.report("shop", "a poll", func(r *v1alpha1.SourceBuild) bool { return r.FetchError == nil })
 	s.wantAfterSweep("e g")
 }

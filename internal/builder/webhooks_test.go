@@ -11,6 +11,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -38,7 +39,7 @@ func TestAWebhookWorksWhicheverReplicaGetsIt(t *testing.T) {
 	commit := w.push(gitserver.Files{"app/a.yaml": configMap("a", "1")})
 	w.followRarely(v1alpha1.GitRepoSpec{DisablePolling: true})
 	w.built(commit)
-	check(admin.Create(t.Context(), &coordinationv1.Lease{ObjectMeta: w.meta("held"), Spec: coordinationv1.LeaseSpec{
+	must.Do(admin.Create(t.Context(), &coordinationv1.Lease{ObjectMeta: w.meta("held"), Spec: coordinationv1.LeaseSpec{
 		HolderIdentity: new("the-leader"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro()),
 	}}))
 	standby := w.replica("held", nil)
@@ -72,7 +73,7 @@ func TestARegistrysNoticeBringsOnAPollOfItsOCIRepo(t *testing.T) {
 	w.registry = registryserver.New(t, registryserver.Options{Notify: w.webhookURL + "/?token=" + password})
 	first := w.pushSet(signer, "", "latest", map[string]string{"web": "1"})
 	w.kind = v1alpha1.OCIRepoKind
-	check(admin.Create(t.Context(), &v1alpha1.OCIRepo{ObjectMeta: w.meta("shop"), Spec: v1alpha1.OCIRepoSpec{
+	must.Do(admin.Create(t.Context(), &v1alpha1.OCIRepo{ObjectMeta: w.meta("shop"), Spec: v1alpha1.OCIRepoSpec{
 		Repo: w.ciRepository().String(), WebhookSecret: "hook", DisablePolling: true, PollingInterval: &metav1.Duration{Duration: time.Hour},
 	}}))
 	w.built(revisionOf("latest", first))

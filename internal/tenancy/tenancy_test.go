@@ -9,13 +9,12 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/tenancy"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func decode(t *testing.T, text string, into any) {
 	t.Helper()
-	if err := yaml.UnmarshalStrict([]byte(text), into); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, yaml.UnmarshalStrict([]byte(text), into))
 }
 
 func TestSourcesGetDefaultsAndAreChecked(t *testing.T) {

@@ -28,6 +28,7 @@ import (
 	"github.com/fleet/fleet/internal/oci/registry"
 	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/controlplane"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -53,39 +54,32 @@ type site struct {
 	client *registry.Client
 }
 
-func (s *site) must(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
-}
-
 func start(t *testing.T, tlsDir string) *site {
 	s := &site{T: t, Options: builtin.Options{Hub: hub, Dir: t.TempDir(), TLSDir: tlsDir, Interval: 50 * time.Millisecond, Logger: slog.New(slog.DiscardHandler)}}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "registry-"}}
-	s.must(hub.Create(t.Context(), namespace))
+	must.OK(s, hub.Create(t.Context(), namespace))
 	s.Namespace = namespace.Name
-	s.must(hub.Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: protocol.BuiltInRegistrySecret}}))
+	must.OK(s, hub.Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: protocol.BuiltInRegistrySecret}}))
 	for _, listener := range []*net.Listener{&s.Readers, &s.Writers} {
 		var err error
 		*listener, err = net.Listen("tcp", "127.0.0.1:0")
-		s.must(err)
+		must.OK(s, err)
 	}
 	s.Address = s.Readers.Addr().String()
 	server, err := builtin.Open(t.Context(), s.Options)
-	s.must(err)
+	must.OK(s, err)
 	stopped := make(chan error)
 	go func() { stopped <- server.Start(t.Context()) }()
-	t.Cleanup(func() { s.must(<-stopped) })
+	t.Cleanup(func() { must.OK(s, <-stopped) })
 	s.writer = builtin.NewWriter(hub, s.Namespace, s.Writers.Addr().String())
 	s.client, err = registry.NewClient(s.writer.Options())
-	s.must(err)
+	must.OK(s, err)
 	return s
 }
 
 func (s *site) secret() *corev1.Secret {
 	secret := &corev1.Secret{}
-	s.must(hub.Get(s.Context(), client.ObjectKey{Namespace: s.Namespace, Name: protocol.BuiltInRegistrySecret}, secret))
+	must.OK(s, hub.Get(s.Context(), client.ObjectKey{Namespace: s.Namespace, Name: protocol.BuiltInRegistrySecret}, secret))
 	return secret
 }
 
@@ -116,7 +110,7 @@ func (s *site) ask(login, method, address, path string) (int, error) {
 		config.ServerName = "fleet-registry-writer"
 	}
 	request, err := http.NewRequestWithContext(s.Context(), method, "https://"+address+path, nil)
-	s.must(err)
+	must.OK(s, err)
 	request.Header.Set("Accept", ocispec.MediaTypeImageManifest)
 	if user, password, found := strings.Cut(login, ":"); found {
 		request.SetBasicAuth(user, password)
@@ -183,7 +177,7 @@ func TestWhatIsRemovedFromTheSecretIsMadeAgainWhileItRuns(t *testing.T) {
 	s.push("shop/web", "before")
 	old, secret := s.login("shop"), s.secret()
 	secret.Data = nil
-	s.must(hub.Update(t.Context(), secret))
+	must.OK(s, hub.Update(t.Context(), secret))
 	s.await(http.StatusUnauthorized, old, "/v2/")
 	s.await(http.StatusOK, s.login("shop"), "/v2/")
 	s.push("shop/web", "after")
@@ -236,10 +230,10 @@ func TestOnlyTheSpaceOfWhatWasRemovedIsFreed(t *testing.T) {
 	_, keptBlob := s.push("shop/web", "kept")
 	_, goneBlob := s.push("shop/gone", "of a deleted source")
 	s.push("shop/gone", "kept")
-	s.must(s.client.Repository(oci.Repository{Host: s.Address, Path: "shop/web"}).DeleteManifest(t.Context(), old))
+	must.OK(s, s.client.Repository(oci.Repository{Host: s.Address, Path: "shop/web"}).DeleteManifest(t.Context(), old))
 	s.awaitFreed(oldBlob)
 	s.list()
-	s.must(s.writer.Remove(t.Context(), "shop/gone"))
+	must.OK(s, s.writer.Remove(t.Context(), "shop/gone"))
 	s.awaitFreed(goneBlob)
 	s.await(http.StatusOK, s.login("shop"), "/v2/shop/web/blobs/"+keptBlob.String())
 	for _, name := range []string{"shop", "../../store-id", "shop/.."} {
@@ -254,7 +248,7 @@ func TestOnlyTheSpaceOfWhatWasRemovedIsFreed(t *testing.T) {
 
 func (s *site) list() string {
 	paths, err := s.writer.Repositories(s.Context())
-	s.must(err)
+	must.OK(s, err)
 	return fmt.Sprint(paths)
 }
 
@@ -263,7 +257,7 @@ func TestARepositoryThatABuildHasJustReadIsNotRemoved(t *testing.T) {
 	manifest, _ := s.push("shop/web", "of a source that is deleted, and made again")
 	s.list()
 	_, err := s.client.Repository(oci.Repository{Host: s.Address, Path: "shop/web"}).Manifest(t.Context(), manifest)
-	s.must(err)
+	must.OK(s, err)
 	if err := s.writer.Remove(t.Context(), "shop/web"); err == nil || s.list() != "[shop/web]" {
 		t.Errorf("it is removed, or nothing says that it stays: %v", err)
 	}
@@ -273,14 +267,14 @@ func TestTheStoresIDChangesOnlyWithALoss(t *testing.T) {
 	s := start(t, "")
 	id := func() string {
 		id, err := s.writer.StoreID(t.Context())
-		s.must(err)
+		must.OK(s, err)
 		return id
 	}
 	first := id()
 	if _, err := builtin.Open(t.Context(), s.Options); err != nil || id() != first {
 		t.Errorf("a restart changes the ID, or fails: %v", err)
 	}
-	if s.must(os.RemoveAll(s.Dir)); id() == first {
+	if must.OK(s, os.RemoveAll(s.Dir)); id() == first {
 		t.Error("a loss does not change the ID")
 	}
 }

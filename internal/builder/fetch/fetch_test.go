@@ -30,22 +30,12 @@ import (
 	"github.com/fleet/fleet/internal/builder/network"
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
 	"github.com/fleet/fleet/internal/testbed/tools"
 )
 
 const password = "s3cret-token"
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
 
 func chartYAML(version string) string { return "apiVersion: v2\nname: web\nversion: " + version + "\n" }
 
@@ -56,16 +46,16 @@ func tarOf(files map[string]string) []byte {
 	}
 	var out bytes.Buffer
 	writer := tar.NewWriter(&out)
-	check(writer.AddFS(tree))
-	check(writer.Close())
+	must.Do(writer.AddFS(tree))
+	must.Do(writer.Close())
 	return out.Bytes()
 }
 
 func encode(data []byte, codec func(io.Writer) io.WriteCloser) []byte {
 	var out bytes.Buffer
 	writer := codec(&out)
-	must(writer.Write(data))
-	check(writer.Close())
+	must.Get(writer.Write(data))
+	must.Do(writer.Close())
 	return out.Bytes()
 }
 
@@ -147,7 +137,7 @@ func anonymous() *fetch.Fetcher { return fetch.New(fetch.Options{}) }
 
 func withLogin(pattern string) *fetch.Fetcher {
 	return fetch.New(fetch.Options{Credentials: fetch.Credentials{
-		Default: &fetch.Credential{Username: "ci", Password: password}, Allowed: must(fetch.CompileURLPattern(pattern)),
+		Default: &fetch.Credential{Username: "ci", Password: password}, Allowed: must.Get(fetch.CompileURLPattern(pattern)),
 	}})
 }
 
@@ -164,7 +154,7 @@ func TestAHelmRepositoryResolvesVersionsAndKeepsPins(t *testing.T) {
 	}
 	fetcher := anonymous()
 	for wanted, want := range map[string]string{"": "v2.0.0", "1.2.0": "1.2.0", "^1": "1.10.0", "2.0.0": "v2.0.0", ">2.0.0-0": "3.0.0-rc.1"} {
-		got := must(fetcher.Chart(t.Context(), request(wanted)))
+		got := must.Get(fetcher.Chart(t.Context(), request(wanted)))
 		if got.Pin.Version != want || !bytes.Equal(got.Archive, chartArchive(want)) || got.Pin.Digest != bundle.NewChart(got.Archive).Digest {
 			t.Errorf("version %q gave %+v, want %s as published", wanted, got.Pin, want)
 		}
@@ -174,8 +164,8 @@ func TestAHelmRepositoryResolvesVersionsAndKeepsPins(t *testing.T) {
 	}
 
 	pinned := request("^1")
-	pinned.Pin = must(fetcher.Chart(t.Context(), request("1.2.0"))).Pin
-	if got := must(anonymous().Chart(t.Context(), pinned)); got.Pin != pinned.Pin {
+	pinned.Pin = must.Get(fetcher.Chart(t.Context(), request("1.2.0"))).Pin
+	if got := must.Get(anonymous().Chart(t.Context(), pinned)); got.Pin != pinned.Pin {
 		t.Errorf("the pin %+v gave %+v", pinned.Pin, got.Pin)
 	}
 	repo.put("/charts/files/web-1.2.0.tgz", chartArchive("6.6.6"))
@@ -206,7 +196,7 @@ func TestACredentialGoesOnlyToTheServerItWasGivenFor(t *testing.T) {
 	typed := strings.Replace(repo.URL, "://", "://ci:"+password+"@", 1)
 	for url, fetcher := range map[string]*fetch.Fetcher{repo.URL: withLogin(repo.URL + "/"), typed: anonymous()} {
 		for _, version := range []string{"1.0.0", "2.0.0", "3.0.0"} {
-			must(fetcher.Chart(t.Context(), bundle.ChartRequest{Repo: url + "/private", Chart: "web", Version: version}))
+			must.Get(fetcher.Chart(t.Context(), bundle.ChartRequest{Repo: url + "/private", Chart: "web", Version: version}))
 		}
 		repo.wantRequests(t, "/private/index.yaml "+password, "/private/web-1.0.0.tgz "+password, "/private/web-3.0.0.tgz "+password)
 		cdn.wantRequests(t, "/web-2.0.0.tgz", "/web-3.0.0.tgz")
@@ -221,7 +211,7 @@ func TestACredentialGoesOnlyToTheServerItWasGivenFor(t *testing.T) {
 func TestATokenInTheQueryDoesNotFollowARedirect(t *testing.T) {
 	cdn := newSite(t, map[string][]byte{"/web.tgz": chartArchive("1.0.0")})
 	origin := newSite(t, map[string][]byte{"/web.tgz": []byte("to " + cdn.URL + "/web.tgz")})
-	must(anonymous().Chart(t.Context(), bundle.ChartRequest{Chart: origin.URL + "/web.tgz?token=" + password}))
+	must.Get(anonymous().Chart(t.Context(), bundle.ChartRequest{Chart: origin.URL + "/web.tgz?token=" + password}))
 	cdn.wantRequests(t, "/web.tgz")
 }
 
@@ -242,7 +232,7 @@ func TestAPatternDoesNotMatchAHostThatOnlyStartsLikeIt(t *testing.T) {
 		{`https://`, "https://any.test/", true},
 		{`.*`, "oci://any.test/web", true},
 	} {
-		if got := must(fetch.CompileURLPattern(c.pattern)).Match(c.url); got != c.want {
+		if got := must.Get(fetch.CompileURLPattern(c.pattern)).Match(c.url); got != c.want {
 			t.Errorf("%s on %s is %v", c.pattern, c.url, got)
 		}
 	}
@@ -255,14 +245,14 @@ func TestCredentialsAreChosenByPathAndResultsAreNotShared(t *testing.T) {
 	server.StartTLS()
 	defer server.Close()
 	ca := base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
-	byPath := must(fetch.ParseCredentialsByPath(fmt.Appendf(nil,
+	byPath := must.Get(fetch.ParseCredentialsByPath(fmt.Appendf(nil,
 		"\ufeff/apps/web/: {username: ci, password: %s, caBundle: %s}\r\napps/*: {username: ci, password: other, insecureSkipVerify: true}\r\n", password, ca)))
-	fetcher := fetch.New(fetch.Options{Credentials: fetch.Credentials{ByPath: byPath, Allowed: must(fetch.CompileURLPattern(server.URL))}})
+	fetcher := fetch.New(fetch.Options{Credentials: fetch.Credentials{ByPath: byPath, Allowed: must.Get(fetch.CompileURLPattern(server.URL))}})
 	get := func(dir string) error {
 		_, err := fetcher.Chart(t.Context(), bundle.ChartRequest{Chart: server.URL + "/private/web.tgz", BundleDir: dir})
 		return err
 	}
-	check(get("apps/web"))
+	must.Do(get("apps/web"))
 	wantFailure(t, get("apps/db"), v1alpha1.ReasonAuthenticationFailed, "refused the credential")
 	wantFailure(t, get("other"), v1alpha1.ReasonTLSFailed, "caBundle")
 
@@ -278,15 +268,15 @@ func TestArchivesOfEveryFormat(t *testing.T) {
 	var zipped bytes.Buffer
 	zipWriter := zip.NewWriter(&zipped)
 	for name, content := range files {
-		must(io.WriteString(must(zipWriter.Create(name)), content))
+		must.Get(io.WriteString(must.Get(zipWriter.Create(name)), content))
 	}
-	check(zipWriter.Close())
+	must.Do(zipWriter.Close())
 	plain := tarOf(files)
 	server := newSite(t, map[string][]byte{
 		"/a.tar": plain, "/a.tgz": gzipped(plain), "/a.zip": zipped.Bytes(), "/page": []byte("<!doctype html>"),
-		"/a.tar.xz":  encode(plain, func(w io.Writer) io.WriteCloser { return must(xz.NewWriter(w)) }),
-		"/a.tar.zst": encode(plain, func(w io.Writer) io.WriteCloser { return must(zstd.NewWriter(w)) }),
-		"/a.tar.bz2": must(base64.StdEncoding.DecodeString(bzip2Archive)),
+		"/a.tar.xz":  encode(plain, func(w io.Writer) io.WriteCloser { return must.Get(xz.NewWriter(w)) }),
+		"/a.tar.zst": encode(plain, func(w io.Writer) io.WriteCloser { return must.Get(zstd.NewWriter(w)) }),
+		"/a.tar.bz2": must.Get(base64.StdEncoding.DecodeString(bzip2Archive)),
 		"/bomb.tgz":  gzipped(tarOf(map[string]string{"web/zeros": strings.Repeat("0", 1<<20)})),
 		"/large.tgz": make([]byte, 1<<20),
 	})
@@ -295,7 +285,7 @@ func TestArchivesOfEveryFormat(t *testing.T) {
 		return fetcher.Chart(t.Context(), bundle.ChartRequest{Chart: server.URL + path})
 	}
 	want := bundle.Files{{Path: "Chart.yaml", Data: []byte(chartYAML("1.0.0"))}}
-	must(get(fmt.Sprintf("/a.tar//repo-1/charts/web?b=2&checksum=sha256:%x&archive=tar&a=%%2f", sha256.Sum256(plain))))
+	must.Get(get(fmt.Sprintf("/a.tar//repo-1/charts/web?b=2&checksum=sha256:%x&archive=tar&a=%%2f", sha256.Sum256(plain))))
 	server.wantRequests(t, "/a.tar?b=2&a=%2f")
 	for _, name := range []string{"/a.tar", "/a.tgz", "/a.zip", "/a.tar.xz", "/a.tar.zst", "/a.tar.bz2"} {
 		got, err := get(name + "//*/charts/web")
@@ -340,7 +330,7 @@ func TestChartsThatHelmPushedToARegistry(t *testing.T) {
 	dir := t.TempDir()
 	for _, version := range []string{"1.0.0", "1.1.0+build.7"} {
 		file := filepath.Join(dir, "web.tgz")
-		check(os.WriteFile(file, chartArchive(version), 0o600))
+		must.Do(os.WriteFile(file, chartArchive(version), 0o600))
 		push := exec.CommandContext(t.Context(), tools.Path(t, "helm"), "push", "--plain-http", file, "oci://"+registry.Host+"/charts")
 		push.Env = []string{"HOME=" + dir}
 		if output, err := push.CombinedOutput(); err != nil {
@@ -353,7 +343,7 @@ func TestChartsThatHelmPushedToARegistry(t *testing.T) {
 
 	url := "oci://" + registry.Host + "/charts/web"
 	fetcher := withLogin("oci://" + registry.Host + "/")
-	first := must(fetcher.Chart(t.Context(), bundle.ChartRequest{Repo: url, Version: "1.0.0"}))
+	first := must.Get(fetcher.Chart(t.Context(), bundle.ChartRequest{Repo: url, Version: "1.0.0"}))
 	for request, want := range map[bundle.ChartRequest]string{
 		{Repo: url}: "1.1.0+build.7", {Repo: url, Chart: "ignored", Version: "~1.0"}: "1.0.0", {Chart: url, Version: "1.1.0+build.7"}: "1.1.0+build.7",
 		{Chart: url + ":1.0.0"}: "1.0.0", {Repo: url, Version: "^1", Pin: first.Pin}: "1.0.0",
@@ -372,13 +362,13 @@ func TestChartsThatHelmPushedToARegistry(t *testing.T) {
 
 func TestChartsAndBasesInGit(t *testing.T) {
 	ctx := t.Context()
-	repo := must(gitserver.New(t, gitserver.Options{}).NewRepo(ctx, "shared"))
-	check(os.MkdirAll(filepath.Join(repo.Dir, "charts/web"), 0o700))
-	check(os.Symlink("../../LICENSE", filepath.Join(repo.Dir, "charts/web/LICENSE")))
-	check(os.Symlink(".", filepath.Join(repo.Dir, "loop")))
-	first := must(repo.Push(ctx, "first", gitserver.Files{"charts/web/Chart.yaml": chartYAML("1.0.0"), "LICENSE": "free", "base/kustomization.yaml": "1"}))
-	must(repo.Git(ctx, "tag", "v1"))
-	second := must(repo.Push(ctx, "second", gitserver.Files{"charts/web/Chart.yaml": chartYAML("2.0.0"), "base/kustomization.yaml": "2"}))
+	repo := must.Get(gitserver.New(t, gitserver.Options{}).NewRepo(ctx, "shared"))
+	must.Do(os.MkdirAll(filepath.Join(repo.Dir, "charts/web"), 0o700))
+	must.Do(os.Symlink("../../LICENSE", filepath.Join(repo.Dir, "charts/web/LICENSE")))
+	must.Do(os.Symlink(".", filepath.Join(repo.Dir, "loop")))
+	first := must.Get(repo.Push(ctx, "first", gitserver.Files{"charts/web/Chart.yaml": chartYAML("1.0.0"), "LICENSE": "free", "base/kustomization.yaml": "1"}))
+	must.Get(repo.Git(ctx, "tag", "v1"))
+	second := must.Get(repo.Push(ctx, "second", gitserver.Files{"charts/web/Chart.yaml": chartYAML("2.0.0"), "base/kustomization.yaml": "2"}))
 
 	want := bundle.FetchedChart{Pin: bundle.Pin{Commit: first}, Files: bundle.Files{
 		{Path: "Chart.yaml", Data: []byte(chartYAML("1.0.0"))}, {Path: "LICENSE", Data: []byte("free")},
@@ -386,14 +376,14 @@ func TestChartsAndBasesInGit(t *testing.T) {
 	for _, request := range []bundle.ChartRequest{
 		{Chart: "git::" + repo.URL + "//charts/web?ref=v1&depth=1"}, {Chart: repo.URL + "//charts/web", Pin: want.Pin},
 	} {
-		if diff := cmp.Diff(want, must(anonymous().Chart(ctx, request))); diff != "" {
+		if diff := cmp.Diff(want, must.Get(anonymous().Chart(ctx, request))); diff != "" {
 			t.Errorf("%+v: %s", request, diff)
 		}
 	}
 	for request, commit := range map[bundle.RemoteRequest]string{
 		{URL: repo.URL + "//base?ref=v1"}: first, {URL: repo.URL + "/base"}: second, {URL: repo.URL + "/base", Pin: want.Pin}: first,
 	} {
-		got := must(anonymous().Remote(ctx, request))
+		got := must.Get(anonymous().Remote(ctx, request))
 		if _, ok := got.Files.Get("base/kustomization.yaml"); !ok || got.Dir != "base" || got.Pin.Commit != commit {
 			t.Errorf("%+v gave %s at %+v", request, got.Dir, got.Pin)
 		}
@@ -424,7 +414,7 @@ func TestMessagesLoseCredentialsAndKeepTheRest(t *testing.T) {
 func TestARemoteFileIsPinnedByItsDigest(t *testing.T) {
 	server := newSite(t, map[string][]byte{"/a/b/raw/crd.yaml": []byte("kind: A"), "/a/b/blob/crd.yaml": []byte("\n<html>")})
 	request := bundle.RemoteRequest{URL: server.URL + "/a/b/raw/crd.yaml"}
-	got := must(anonymous().Remote(t.Context(), request))
+	got := must.Get(anonymous().Remote(t.Context(), request))
 	if string(got.Data) != "kind: A" || got.Files != nil {
 		t.Errorf("got %+v", got)
 	}

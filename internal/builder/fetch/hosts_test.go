@@ -11,6 +11,7 @@ import (
 	"github.com/fleet/fleet/internal/builder/git"
 	"github.com/fleet/fleet/internal/builder/network"
 	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func TestChartsAndBasesComeOnlyFromAllowedHosts(t *testing.T) {
@@ -19,9 +20,7 @@ func TestChartsAndBasesComeOnlyFromAllowedHosts(t *testing.T) {
 	allowed := httptest.NewServer(http.RedirectHandler(other.URL, http.StatusFound))
 	defer allowed.Close()
 	client := &git.Client{}
-	if err := client.Connections.Allowed.Set(strings.TrimPrefix(allowed.URL, "http://")); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, client.Connections.Allowed.Set(strings.TrimPrefix(allowed.URL, "http://")))
 	fetcher := fetch.New(fetch.Options{Git: client})
 	for _, request := range []bundle.ChartRequest{
 		{Repo: other.URL, Chart: "app"}, {Repo: allowed.URL, Chart: "app"}, {Repo: strings.Replace(other.URL, "http", "oci", 1) + "/app"},

@@ -22,6 +22,7 @@ import (
 
 	"github.com/fleet/fleet/internal/builder/git"
 	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 // largeIndex is laid out as Helm writes it, with 1.2 KB for each version and text that looks like fields.
@@ -59,9 +60,7 @@ func readBytes(data []byte) (*index, error) {
 func TestAnIndexReadInPiecesEqualsOneReadWhole(t *testing.T) {
 	helm := largeIndex(3, 500)
 	asJSON, err := yaml.YAMLToJSON(helm)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	for name, c := range map[string]struct {
 		data     []byte
 		inPieces bool

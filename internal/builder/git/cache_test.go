@@ -18,6 +18,7 @@ import (
 	"github.com/fleet/fleet/internal/builder/git"
 	"github.com/fleet/fleet/internal/builder/network"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/process"
 )
 
@@ -56,7 +57,7 @@ func TestAFetchBringsOnlyWhatItsTenantLacks(t *testing.T) {
 	remote.Tenant, remote.Login = "a", network.Login{Password: password}
 	expect := func(what, size string) {
 		t.Helper()
-		tree := must(client.Fetch(ctx, remote, git.Ref{}))
+		tree := must.Get(client.Fetch(ctx, remote, git.Ref{}))
 		for name, content := range want {
 			if got, err := fs.ReadFile(tree, name); string(got) != content {
 				t.Errorf("%s: %s is wrong: %v", what, name, err)
@@ -74,7 +75,7 @@ func TestAFetchBringsOnlyWhatItsTenantLacks(t *testing.T) {
 	}
 	push := func(name, content string) {
 		want[name] = content
-		must(repo.Push(ctx, "change", want))
+		must.Get(repo.Push(ctx, "change", want))
 	}
 	expect("the first fetch", "all")
 	expect("the same commit", "nothing")
@@ -82,13 +83,11 @@ func TestAFetchBringsOnlyWhatItsTenantLacks(t *testing.T) {
 	expect("a small change", "little")
 	push("dir/large", want["dir/large"]+"more")
 	expect("a change in a large file", "little")
-	must(repo.Git(ctx, "reset", "--hard", first))
+	must.Get(repo.Git(ctx, "reset", "--hard", first))
 	push("v", "rewritten")
 	expect("a force push", "little")
 
-	if err := os.RemoveAll(client.Dir); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, os.RemoveAll(client.Dir))
 	push("v", "3")
 	expect("after the directory was cleaned away", "little")
 	client.DamageCache()
@@ -98,7 +97,7 @@ func TestAFetchBringsOnlyWhatItsTenantLacks(t *testing.T) {
 	remote.Tenant = "b"
 	expect("another tenant", "all")
 	remote.Login.Password = "guess"
-	_, err := client.Fetch(ctx, remote, git.Ref{Revision: must(repo.Git(ctx, "rev-parse", "HEAD"))})
+	_, err := client.Fetch(ctx, remote, git.Ref{Revision: must.Get(repo.Git(ctx, "rev-parse", "HEAD"))})
 	wantFailure(t, err, v1alpha1.ReasonAuthenticationFailed, "refused")
 
 	client.Limits.CacheBytes = 300_000
@@ -114,14 +113,14 @@ func TestAListingIsSharedByEqualCredentialsWhileItIsRecent(t *testing.T) {
 	repo, first := newRepo(t, gitserver.New(t, gitserver.Options{Wrap: cost.wrap}), "app", gitserver.Files{"v": "1"})
 	client, remote := new(git.Client), remoteAt(repo.URL)
 	remote.Login = network.Login{Password: password}
-	must(client.Look(ctx, remote, git.Ref{}, time.Hour)).Close()
-	second := must(repo.Push(ctx, "second", nil))
-	if got := must(client.Look(ctx, remote, git.Ref{Branch: "master"}, time.Hour)).Commit; got != first || cost.listings.Load() != 1 {
+	must.Get(client.Look(ctx, remote, git.Ref{}, time.Hour)).Close()
+	second := must.Get(repo.Push(ctx, "second", nil))
+	if got := must.Get(client.Look(ctx, remote, git.Ref{Branch: "master"}, time.Hour)).Commit; got != first || cost.listings.Load() != 1 {
 		t.Errorf("got %s after %d listings", got, cost.listings.Load())
 	}
 	_, err := client.Look(ctx, remoteAt(repo.URL), git.Ref{}, time.Hour)
 	wantFailure(t, err, v1alpha1.ReasonAuthenticationFailed, "none was sent")
-	if got := must(client.Resolve(ctx, remote, git.Ref{})); got != second {
+	if got := must.Get(client.Resolve(ctx, remote, git.Ref{})); got != second {
 		t.Errorf("a fresh listing gave %s", got)
 	}
 }
@@ -134,20 +133,20 @@ func TestAFetchGoesOnFromTheListingThatFoundItsCommit(t *testing.T) {
 	remote.Tenant, remote.Login = "a", network.Login{Password: password}
 	expect := func(what string, seen *git.Sighting, commit string, listings int64) {
 		t.Helper()
-		tree := must(seen.Fetch(ctx))
+		tree := must.Get(seen.Fetch(ctx))
 		if got := cost.listings.Swap(0); tree.Close() != nil || tree.Commit() != commit || got != listings {
 			t.Errorf("%s: got %s by %d listings, want %s by %d", what, tree.Commit(), got, commit, listings)
 		}
 	}
-	look := func() *git.Sighting { return must(client.Look(ctx, remote, git.Ref{}, 0)) }
+	look := func() *git.Sighting { return must.Get(client.Look(ctx, remote, git.Ref{}, 0)) }
 	expect("the first fetch", look(), first, 2)
-	second := must(repo.Push(ctx, "second", gitserver.Files{"v": "2"}))
+	second := must.Get(repo.Push(ctx, "second", gitserver.Files{"v": "2"}))
 	expect("an increment", look(), second, 1)
 
-	must(repo.Push(ctx, "mistake", gitserver.Files{"v": "3"}))
+	must.Get(repo.Push(ctx, "mistake", gitserver.Files{"v": "3"}))
 	outdated := look()
-	must(repo.Git(ctx, "reset", "--hard", second))
-	mended := must(repo.Push(ctx, "mended", gitserver.Files{"v": "4"}))
+	must.Get(repo.Git(ctx, "reset", "--hard", second))
+	mended := must.Get(repo.Push(ctx, "mended", gitserver.Files{"v": "4"}))
 	expect("a commit that was pushed away meanwhile", outdated, mended, 2)
 }
 
@@ -157,10 +156,10 @@ func TestARangeFollowsTheHighestTag(t *testing.T) {
 	repo, _ := newRepo(t, gitserver.New(t, gitserver.Options{}), "app", nil)
 	commits := map[string]string{}
 	for _, tag := range []string{"v1.9.0", "v1.10.0", "2.0.0", "v2.1.0-rc.1", "20240101"} {
-		commits[tag] = must(repo.Push(ctx, tag, nil))
-		must(repo.Git(ctx, "tag", "-a", "-m", tag, tag))
+		commits[tag] = must.Get(repo.Push(ctx, tag, nil))
+		must.Get(repo.Git(ctx, "tag", "-a", "-m", tag, tag))
 	}
-	must(repo.Push(ctx, "tags", nil))
+	must.Get(repo.Push(ctx, "tags", nil))
 	for versions, tag := range map[string]string{"1.x": "v1.10.0", "~1.9": "v1.9.0", "*": "2.0.0", ">=2.0.0-0": "v2.1.0-rc.1", ">=1 <2": "v1.10.0"} {
 		tree := fetch(t, remoteAt(repo.URL), git.Ref{Revision: versions})
 		objects := tree.Objects()
@@ -202,12 +201,12 @@ func TestAPushAddsACommitAndNeverDropsAnothers(t *testing.T) {
 	ctx, dir := t.Context(), t.TempDir()
 	repo, first := newRepo(t, gitserver.New(t, gitserver.Options{Dir: dir}), "app", gitserver.Files{"a/b/c": "1", "a.b": "2", "a-b": "3"})
 	bare := func(args ...string) string {
-		return must(repo.Git(ctx, append([]string{"--git-dir", filepath.Join(dir, "app.git")}, args...)...))
+		return must.Get(repo.Git(ctx, append([]string{"--git-dir", filepath.Join(dir, "app.git")}, args...)...))
 	}
 	client, remote := new(git.Client), remoteAt(repo.URL)
 	change := git.Change{Files: map[string][]byte{"a/b/c": []byte("new")}, AuthorName: "Fleet", AuthorEmail: "fleet@example.com", Message: "Update"}
 	tree := fetch(t, remote, git.Ref{})
-	commit := must(client.Push(ctx, remote, tree, change))
+	commit := must.Get(client.Push(ctx, remote, tree, change))
 	bare("fsck", "--strict")
 	if got, want := bare("log", "-1", "--name-only", "--format=%H %P %an %s"), fmt.Sprintf("%s %s Fleet Update\n\na/b/c", commit, first); got != want {
 		t.Errorf("got %q, want %q", got, want)
@@ -216,9 +215,7 @@ func TestAPushAddsACommitAndNeverDropsAnothers(t *testing.T) {
 	if _, err := client.Push(ctx, remote, tree, change); !errors.Is(err, git.ErrBranchMoved) || bare("rev-parse", "HEAD") != commit {
 		t.Errorf("a push on an old commit gave %v", err)
 	}
-	if err := process.WriteScript(filepath.Join(dir, "app.git", "hooks", "update"), "#!/bin/sh\nexit 1\n"); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, process.WriteScript(filepath.Join(dir, "app.git", "hooks", "update"), "#!/bin/sh\nexit 1\n"))
 	change.Files["a.b"] = []byte("new")
 	_, err := client.Push(ctx, remote, fetch(t, remote, git.Ref{}), change)
 	wantFailure(t, err, v1alpha1.ReasonPushRefused, "hook declined")

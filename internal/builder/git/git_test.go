@@ -24,31 +24,23 @@ import (
 	"github.com/fleet/fleet/internal/builder/git"
 	"github.com/fleet/fleet/internal/builder/network"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 const password = "s3cret-token"
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func remoteAt(url string) git.Remote { return git.Remote{URL: must(git.ParseURL(url))} }
+func remoteAt(url string) git.Remote { return git.Remote{URL: must.Get(git.ParseURL(url))} }
 
 func newRepo(t *testing.T, server *gitserver.Server, name string, files gitserver.Files) (*gitserver.Repo, string) {
 	t.Helper()
-	repo := must(server.NewRepo(t.Context(), name))
-	return repo, must(repo.Push(t.Context(), "first", files))
+	repo := must.Get(server.NewRepo(t.Context(), name))
+	return repo, must.Get(repo.Push(t.Context(), "first", files))
 }
 
 func fetch(t *testing.T, remote git.Remote, ref git.Ref) *git.Tree {
 	t.Helper()
 	tree, err := (&git.Client{Dir: t.TempDir()}).Fetch(t.Context(), remote, ref)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	t.Cleanup(func() { _ = tree.Close() })
 	return tree
 }
@@ -115,12 +107,12 @@ func TestURLsAreNetworkAddressesAndPrintNoCredential(t *testing.T) {
 func TestEachKindOfRefGivesItsCommit(t *testing.T) {
 	ctx, server := t.Context(), gitserver.New(t, gitserver.Options{})
 	repo, first := newRepo(t, server, "refs", gitserver.Files{"v": "1"})
-	tagged := must(repo.Push(ctx, "second", gitserver.Files{"v": "2"}))
-	must(repo.Git(ctx, "tag", "light"))
-	must(repo.Git(ctx, "tag", "-a", "-m", "release", "v1.0.0"))
-	master := must(repo.Push(ctx, "third", gitserver.Files{"v": "3"}))
-	must(repo.Git(ctx, "checkout", "-b", "team/dev"))
-	dev := must(repo.Push(ctx, "fourth", gitserver.Files{"v": "4"}))
+	tagged := must.Get(repo.Push(ctx, "second", gitserver.Files{"v": "2"}))
+	must.Get(repo.Git(ctx, "tag", "light"))
+	must.Get(repo.Git(ctx, "tag", "-a", "-m", "release", "v1.0.0"))
+	master := must.Get(repo.Push(ctx, "third", gitserver.Files{"v": "3"}))
+	must.Get(repo.Git(ctx, "checkout", "-b", "team/dev"))
+	dev := must.Get(repo.Push(ctx, "fourth", gitserver.Files{"v": "4"}))
 	content := map[string]string{first: "1", tagged: "2", master: "3", dev: "4"}
 
 	for ref, want := range map[git.Ref]string{
@@ -129,7 +121,7 @@ func TestEachKindOfRefGivesItsCommit(t *testing.T) {
 	} {
 		resolved, err := new(git.Client).Resolve(ctx, remoteAt(repo.URL), ref)
 		tree := fetch(t, remoteAt(repo.URL), ref)
-		if got := string(must(fs.ReadFile(tree, "v"))); err != nil || resolved == "" || !strings.HasPrefix(want, resolved) || tree.Commit() != want || got != content[want] {
+		if got := string(must.Get(fs.ReadFile(tree, "v"))); err != nil || resolved == "" || !strings.HasPrefix(want, resolved) || tree.Commit() != want || got != content[want] {
 			t.Errorf("%+v resolved to %s (%v) and fetched %s with %q; want %s", ref, resolved, err, tree.Commit(), got, want)
 		}
 	}
@@ -143,10 +135,10 @@ func TestEachKindOfRefGivesItsCommit(t *testing.T) {
 
 func TestWithoutMasterTheDefaultBranchIsFollowed(t *testing.T) {
 	dir := t.TempDir()
-	repo := must(gitserver.New(t, gitserver.Options{Dir: dir}).NewRepo(t.Context(), "trunk"))
-	must(repo.Git(t.Context(), "checkout", "-b", "trunk"))
-	commit := must(repo.Push(t.Context(), "first", gitserver.Files{"v": "1"}))
-	must(repo.Git(t.Context(), "--git-dir", filepath.Join(dir, "trunk.git"), "symbolic-ref", "HEAD", "refs/heads/trunk"))
+	repo := must.Get(gitserver.New(t, gitserver.Options{Dir: dir}).NewRepo(t.Context(), "trunk"))
+	must.Get(repo.Git(t.Context(), "checkout", "-b", "trunk"))
+	commit := must.Get(repo.Push(t.Context(), "first", gitserver.Files{"v": "1"}))
+	must.Get(repo.Git(t.Context(), "--git-dir", filepath.Join(dir, "trunk.git"), "symbolic-ref", "HEAD", "refs/heads/trunk"))
 	if got := fetch(t, remoteAt(repo.URL), git.Ref{}).Commit(); got != commit {
 		t.Errorf("fetched %s, want %s", got, commit)
 	}
@@ -166,23 +158,23 @@ func TestAPollIsOneRequestAndAFetchBringsNoHistory(t *testing.T) {
 	noise := make([]byte, 200_000)
 	_, _ = rand.NewChaCha8([32]byte{1}).Read(noise)
 	repo, large := newRepo(t, server, "shallow", gitserver.Files{"v": string(noise)})
-	must(repo.Push(t.Context(), "shrink", gitserver.Files{"v": "small"}))
+	must.Get(repo.Push(t.Context(), "shrink", gitserver.Files{"v": "small"}))
 
 	client := &git.Client{Dir: t.TempDir(), Limits: git.Limits{MaxBytes: 100_000}}
-	must(client.Resolve(t.Context(), remoteAt(repo.URL), git.Ref{}))
+	must.Get(client.Resolve(t.Context(), remoteAt(repo.URL), git.Ref{}))
 	if diff := cmp.Diff([]string{"GET /shallow.git/info/refs"}, requests); diff != "" {
 		t.Error(diff)
 	}
-	if err := must(client.Fetch(t.Context(), remoteAt(repo.URL), git.Ref{})).Close(); err != nil {
+	if err := must.Get(client.Fetch(t.Context(), remoteAt(repo.URL), git.Ref{})).Close(); err != nil {
 		t.Error(err)
 	}
 	_, err := client.Fetch(t.Context(), remoteAt(repo.URL), git.Ref{Revision: large})
 	wantFailure(t, err, v1alpha1.ReasonFetchTooLarge, "--max-git-bytes")
 
-	must(repo.Push(t.Context(), "compresses well", gitserver.Files{"v": strings.Repeat("0", 200_000)}))
+	must.Get(repo.Push(t.Context(), "compresses well", gitserver.Files{"v": strings.Repeat("0", 200_000)}))
 	_, err = client.Fetch(t.Context(), remoteAt(repo.URL), git.Ref{})
 	wantFailure(t, err, v1alpha1.ReasonFetchTooLarge, "--max-git-bytes")
-	if left := must(os.ReadDir(client.Dir)); len(left) > 0 {
+	if left := must.Get(os.ReadDir(client.Dir)); len(left) > 0 {
 		t.Errorf("left %v behind", left)
 	}
 }
@@ -190,7 +182,7 @@ func TestAPollIsOneRequestAndAFetchBringsNoHistory(t *testing.T) {
 func TestATreeOfCountlessPathsIsRefused(t *testing.T) {
 	ctx := t.Context()
 	repo, _ := newRepo(t, gitserver.New(t, gitserver.Options{}), "bomb", gitserver.Files{"v": "1"})
-	tree := must(repo.Git(ctx, "rev-parse", "HEAD^{tree}"))
+	tree := must.Get(repo.Git(ctx, "rev-parse", "HEAD^{tree}"))
 	for range 8 {
 		var entries strings.Builder
 		for i := range 10 {
@@ -198,8 +190,8 @@ func TestATreeOfCountlessPathsIsRefused(t *testing.T) {
 		}
 		tree = gitWithInput(t, repo.Dir, entries.String(), "mktree")
 	}
-	must(repo.Git(ctx, "tag", "bomb", must(repo.Git(ctx, "commit-tree", "-m", "bomb", tree))))
-	must(repo.Push(ctx, "tags", gitserver.Files{"v": "2"}))
+	must.Get(repo.Git(ctx, "tag", "bomb", must.Get(repo.Git(ctx, "commit-tree", "-m", "bomb", tree))))
+	must.Get(repo.Push(ctx, "tags", gitserver.Files{"v": "2"}))
 	_, err := new(git.Client).Fetch(ctx, remoteAt(repo.URL), git.Ref{Revision: "bomb"})
 	wantFailure(t, err, v1alpha1.ReasonFetchTooLarge, "paths")
 }
@@ -207,7 +199,7 @@ func TestATreeOfCountlessPathsIsRefused(t *testing.T) {
 func TestEachFailureHasItsOwnReason(t *testing.T) {
 	server := gitserver.New(t, gitserver.Options{Wrap: requireLogin})
 	private, _ := newRepo(t, server, "private", gitserver.Files{"v": "1"})
-	empty := must(server.NewRepo(t.Context(), "empty"))
+	empty := must.Get(server.NewRepo(t.Context(), "empty"))
 	secure := httptest.NewUnstartedServer(server)
 	secure.Config.ErrorLog = log.New(io.Discard, "", 0)
 	secure.StartTLS()
@@ -285,13 +277,11 @@ func TestARedirectThatLosesTheCredentialIsNamed(t *testing.T) {
 }
 
 func addSubmodule(t *testing.T, repo *gitserver.Repo, path, url, commit string) {
-	must(repo.Git(t.Context(), "config", "--file", ".gitmodules", "submodule."+path+".path", path))
-	must(repo.Git(t.Context(), "config", "--file", ".gitmodules", "submodule."+path+".url", url))
-	if err := os.MkdirAll(filepath.Join(repo.Dir, path), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	must(repo.Git(t.Context(), "update-index", "--add", "--cacheinfo", "160000,"+commit+","+path))
-	must(repo.Push(t.Context(), "add "+path, nil))
+	must.Get(repo.Git(t.Context(), "config", "--file", ".gitmodules", "submodule."+path+".path", path))
+	must.Get(repo.Git(t.Context(), "config", "--file", ".gitmodules", "submodule."+path+".url", url))
+	must.OK(t, os.MkdirAll(filepath.Join(repo.Dir, path), 0o700))
+	must.Get(repo.Git(t.Context(), "update-index", "--add", "--cacheinfo", "160000,"+commit+","+path))
+	must.Get(repo.Push(t.Context(), "add "+path, nil))
 }
 
 func TestSubmodulesGetTheCredentialOnlyOnTheSameServer(t *testing.T) {
@@ -299,8 +289,8 @@ func TestSubmodulesGetTheCredentialOnlyOnTheSameServer(t *testing.T) {
 	public, publicCommit := newRepo(t, watchedServer(t), "public", gitserver.Files{"v": "public"})
 	sibling, _ := newRepo(t, server, "sibling", gitserver.Files{"v": "pinned"})
 	addSubmodule(t, sibling, "nested", public.URL, publicCommit)
-	pinned := must(sibling.Git(t.Context(), "rev-parse", "HEAD"))
-	must(sibling.Push(t.Context(), "later", gitserver.Files{"v": "later"}))
+	pinned := must.Get(sibling.Git(t.Context(), "rev-parse", "HEAD"))
+	must.Get(sibling.Push(t.Context(), "later", gitserver.Files{"v": "later"}))
 	parent, _ := newRepo(t, server, "parent", gitserver.Files{"v": "parent"})
 	addSubmodule(t, parent, "vendor/sibling", "../sibling.git", pinned)
 
@@ -319,15 +309,13 @@ func TestSubmodulesGetTheCredentialOnlyOnTheSameServer(t *testing.T) {
 
 func link(t *testing.T, repo *gitserver.Repo, name, target string) {
 	_ = os.Remove(filepath.Join(repo.Dir, name))
-	if err := os.Symlink(target, filepath.Join(repo.Dir, name)); err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, os.Symlink(target, filepath.Join(repo.Dir, name)))
 }
 
 func TestATreeIsAFileSystemWhoseLinksStayInside(t *testing.T) {
 	repo, _ := newRepo(t, gitserver.New(t, gitserver.Options{}), "fs", gitserver.Files{"a/b c.yaml": "x", "a.b": "", "a/ü/d": "y", "z": "z"})
 	link(t, repo, "a/up", "../z")
-	must(repo.Push(t.Context(), "link", nil))
+	must.Get(repo.Push(t.Context(), "link", nil))
 	if err := fstest.TestFS(fetch(t, remoteAt(repo.URL), git.Ref{}), "a/b c.yaml", "a.b", "a/ü/d", "a/up"); err != nil {
 		t.Error(err)
 	}
@@ -335,7 +323,7 @@ func TestATreeIsAFileSystemWhoseLinksStayInside(t *testing.T) {
 	for name, target := range map[string]string{"dir": "a/ü", "out": "../z", "absolute": "/z", "loop": "loop"} {
 		link(t, repo, name, target)
 	}
-	must(repo.Push(t.Context(), "more links", nil))
+	must.Get(repo.Push(t.Context(), "more links", nil))
 	tree := fetch(t, remoteAt(repo.URL), git.Ref{})
 	if got, err := fs.ReadFile(tree, "dir/d"); string(got) != "y" {
 		t.Errorf("through a linked directory: %q, %v", got, err)
@@ -350,7 +338,7 @@ func TestATreeIsAFileSystemWhoseLinksStayInside(t *testing.T) {
 func TestReadsMatchUntilSomethingThatWasReadChanges(t *testing.T) {
 	repo, _ := newRepo(t, gitserver.New(t, gitserver.Options{}), "reads", gitserver.Files{"app/read": "1", "app/listed": "1", "other/a": "1", "other/b": "1"})
 	link(t, repo, "link", "other/a")
-	must(repo.Push(t.Context(), "link", nil))
+	must.Get(repo.Push(t.Context(), "link", nil))
 	record := func() git.Reads {
 		view := fetch(t, remoteAt(repo.URL), git.Ref{}).Record()
 		_, _ = fs.ReadDir(view, "app")
@@ -364,7 +352,7 @@ func TestReadsMatchUntilSomethingThatWasReadChanges(t *testing.T) {
 		"README": false, "app/listed": false, "other/b": false, "app/read": true, "app/new": true, "other/missing": true, "other/a": true,
 	} {
 		before := record()
-		must(repo.Push(t.Context(), "change", gitserver.Files{path: "2"}))
+		must.Get(repo.Push(t.Context(), "change", gitserver.Files{path: "2"}))
 		if matches := fetch(t, remoteAt(repo.URL), git.Ref{}).Matches(before); matches == matters {
 			t.Errorf("after a change to %s, Matches is %v", path, matches)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder/git"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func TestAgainstOpenSSH(t *testing.T) {
@@ -49,9 +50,9 @@ func TestAgainstOpenSSH(t *testing.T) {
 
 	client := &git.Client{Dir: t.TempDir()}
 	for _, want := range []string{"2", "3"} { // The second fetch builds on the first.
-		must(repo.Push(t.Context(), "next", gitserver.Files{"v": want}))
-		tree := must(client.Fetch(t.Context(), good, git.Ref{}))
-		if got := string(must(fs.ReadFile(tree, "v"))); got != want {
+		must.Get(repo.Push(t.Context(), "next", gitserver.Files{"v": want}))
+		tree := must.Get(client.Fetch(t.Context(), good, git.Ref{}))
+		if got := string(must.Get(fs.ReadFile(tree, "v"))); got != want {
 			t.Errorf("fetched %q, want %q", got, want)
 		}
 		_ = tree.Close()
@@ -59,7 +60,7 @@ func TestAgainstOpenSSH(t *testing.T) {
 
 	host, hostKey, _ := strings.Cut(sshd.HostKeys["ed25519"], " ")
 	stranger := newKey()
-	strangerLine := host + " " + string(ssh.MarshalAuthorizedKey(must(ssh.NewSignerFromKey(stranger)).PublicKey()))
+	strangerLine := host + " " + string(ssh.MarshalAuthorizedKey(must.Get(ssh.NewSignerFromKey(stranger)).PublicKey()))
 	for _, c := range []struct {
 		change func(*git.Remote)
 		reason v1alpha1.Reason
@@ -67,7 +68,7 @@ func TestAgainstOpenSSH(t *testing.T) {
 	}{
 		{func(r *git.Remote) { r.KnownHosts = []byte(strangerLine) }, v1alpha1.ReasonHostKeyRejected, "does not allow"},
 		{func(r *git.Remote) { r.KnownHosts = []byte("[127.0.0.1]:1 " + hostKey) }, v1alpha1.ReasonHostKeyRejected, "not in known_hosts"},
-		{func(r *git.Remote) { r.SSHKey = pem.EncodeToMemory(must(ssh.MarshalPrivateKey(stranger, ""))) }, v1alpha1.ReasonAuthenticationFailed, "deploy keys"},
+		{func(r *git.Remote) { r.SSHKey = pem.EncodeToMemory(must.Get(ssh.MarshalPrivateKey(stranger, ""))) }, v1alpha1.ReasonAuthenticationFailed, "deploy keys"},
 		{func(r *git.Remote) { r.URL = remoteAt(sshd.URL("typo")).URL }, v1alpha1.ReasonRepositoryNotFound, "does not appear"},
 	} {
 		remote := good

@@ -36,6 +36,7 @@ import (
 	"github.com/fleet/fleet/internal/builder/git"
 	"github.com/fleet/fleet/internal/builder/network"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func asPEM(kind string, der []byte) []byte {
@@ -60,11 +61,11 @@ func TestAClientCertificateIsShownOnlyToItsServer(t *testing.T) {
 	t.Parallel()
 	server := gitserver.New(t, gitserver.Options{})
 	newRepo(t, server, "app", gitserver.Files{"v": "1"})
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	key := must.Get(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	template := &x509.Certificate{SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour)}
-	der := must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
+	der := must.Get(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
 	clients := x509.NewCertPool()
-	clients.AddCert(must(x509.ParseCertificate(der)))
+	clients.AddCert(must.Get(x509.ParseCertificate(der)))
 	// Under TLS 1.3 the refusal comes after the handshake, and races with the request.
 	strict := serveTLS(t, server, &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: clients, MaxVersion: tls.VersionTLS12})
 
@@ -72,7 +73,7 @@ func TestAClientCertificateIsShownOnlyToItsServer(t *testing.T) {
 	remote.Trust.CABundle = asPEM("CERTIFICATE", strict.Certificate().Raw)
 	_, err := new(git.Client).Resolve(t.Context(), remote, git.Ref{})
 	wantFailure(t, err, v1alpha1.ReasonTLSFailed, "tls.crt")
-	remote.Certificate = network.Certificate{Chain: string(asPEM("CERTIFICATE", der)), Key: string(asPEM("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(key))))}
+	remote.Certificate = network.Certificate{Chain: string(asPEM("CERTIFICATE", der)), Key: string(asPEM("EC PRIVATE KEY", must.Get(x509.MarshalECPrivateKey(key))))}
 	fetch(t, remote, git.Ref{})
 	remote.URL = remoteAt(serveTLS(t, redirectTo(strict.URL), nil).URL + "/app").URL
 	_, err = new(git.Client).Resolve(t.Context(), remote, git.Ref{})
@@ -93,7 +94,7 @@ func TestRedirectsLeadIntoTLSAndToAMovedRepositoryButNotOutOfTLS(t *testing.T) {
 
 func TestAGitHubAppGetsOneTokenForManyRequests(t *testing.T) {
 	t.Parallel()
-	key := must(rsa.GenerateKey(rand.Reader, 2048))
+	key := must.Get(rsa.GenerateKey(rand.Reader, 2048))
 	server := gitserver.New(t, gitserver.Options{})
 	newRepo(t, server, "app", gitserver.Files{"v": "1"})
 	var tokens atomic.Int32
@@ -107,10 +108,10 @@ func TestAGitHubAppGetsOneTokenForManyRequests(t *testing.T) {
 			Iss      string
 			Iat, Exp int64
 		}
-		_ = json.Unmarshal(must(base64.RawURLEncoding.DecodeString(parts[1])), &claims)
+		_ = json.Unmarshal(must.Get(base64.RawURLEncoding.DecodeString(parts[1])), &claims)
 		sum, now := sha256.Sum256([]byte(parts[0]+"."+parts[1])), time.Now().Unix()
 		if r.Method+r.URL.Path != "POST/api/v3/app/installations/42/access_tokens" || claims.Iss != "7" || claims.Iat > now || claims.Exp < now || claims.Exp > now+600 ||
-			rsa.VerifyPKCS1v15(&key.PublicKey, crypto.SHA256, sum[:], must(base64.RawURLEncoding.DecodeString(parts[2]))) != nil {
+			rsa.VerifyPKCS1v15(&key.PublicKey, crypto.SHA256, sum[:], must.Get(base64.RawURLEncoding.DecodeString(parts[2]))) != nil {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
@@ -120,8 +121,8 @@ func TestAGitHubAppGetsOneTokenForManyRequests(t *testing.T) {
 	}) + "/app")
 	remote.App = &git.GitHubApp{ID: "7", InstallationID: "42", PrivateKey: asPEM("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(key))}
 	client := &git.Client{Dir: t.TempDir()}
-	must(client.Resolve(t.Context(), remote, git.Ref{}))
-	if err := must(client.Fetch(t.Context(), remote, git.Ref{})).Close(); err != nil || tokens.Load() != 1 {
+	must.Get(client.Resolve(t.Context(), remote, git.Ref{}))
+	if err := must.Get(client.Fetch(t.Context(), remote, git.Ref{})).Close(); err != nil || tokens.Load() != 1 {
 		t.Errorf("asked for %d tokens: %v", tokens.Load(), err)
 	}
 	remote.App.ID = "8"
@@ -139,25 +140,25 @@ func TestAGitHubAppGetsOneTokenForManyRequests(t *testing.T) {
 func sshRemote(t *testing.T, key crypto.PrivateKey) git.Remote {
 	root := t.TempDir()
 	newRepo(t, gitserver.New(t, gitserver.Options{Dir: root}), "app", gitserver.Files{"v": "1"})
-	hostKey := must(ssh.NewSignerFromKey(newKey()))
-	address := serveSSH(t, root, must(ssh.NewSignerFromKey(key)).PublicKey(), hostKey)
+	hostKey := must.Get(ssh.NewSignerFromKey(newKey()))
+	address := serveSSH(t, root, must.Get(ssh.NewSignerFromKey(key)).PublicKey(), hostKey)
 	remote := remoteAt("ssh://git@" + address + "/app.git")
-	remote.SSHKey, remote.KnownHosts = pem.EncodeToMemory(must(ssh.MarshalPrivateKey(key, ""))), []byte(knownhosts.Line([]string{address}, hostKey.PublicKey()))
+	remote.SSHKey, remote.KnownHosts = pem.EncodeToMemory(must.Get(ssh.MarshalPrivateKey(key, ""))), []byte(knownhosts.Line([]string{address}, hostKey.PublicKey()))
 	return remote
 }
 
 func TestSSHKeysOfEachTypeAndForm(t *testing.T) {
 	t.Parallel()
-	rsaKey, ecKey, edKey := must(rsa.GenerateKey(rand.Reader, 2048)), must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), newKey()
+	rsaKey, ecKey, edKey := must.Get(rsa.GenerateKey(rand.Reader, 2048)), must.Get(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), newKey()
 	//nolint:staticcheck // ssh-keygen -m PEM writes this form.
-	locked := must(x509.EncryptPEMBlock(rand.Reader, "RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(rsaKey), []byte(password), x509.PEMCipherAES128))
+	locked := must.Get(x509.EncryptPEMBlock(rand.Reader, "RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(rsaKey), []byte(password), x509.PEMCipherAES128))
 	for _, c := range []struct {
 		key   crypto.PrivateKey
 		forms [][]byte
 	}{
 		{rsaKey, [][]byte{asPEM("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(rsaKey)), pem.EncodeToMemory(locked)}},
-		{ecKey, [][]byte{asPEM("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(ecKey)))}},
-		{edKey, [][]byte{asPEM("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(edKey))), pem.EncodeToMemory(must(ssh.MarshalPrivateKeyWithPassphrase(edKey, "", []byte(password))))}},
+		{ecKey, [][]byte{asPEM("EC PRIVATE KEY", must.Get(x509.MarshalECPrivateKey(ecKey)))}},
+		{edKey, [][]byte{asPEM("PRIVATE KEY", must.Get(x509.MarshalPKCS8PrivateKey(edKey))), pem.EncodeToMemory(must.Get(ssh.MarshalPrivateKeyWithPassphrase(edKey, "", []byte(password))))}},
 	} {
 		remote := sshRemote(t, c.key)
 		for _, form := range append(c.forms, remote.SSHKey, asPEM("ENCRYPTED PRIVATE KEY", lockPKCS8(c.key, pkcs8.DefaultOpts.KDFOpts))) {
@@ -177,7 +178,7 @@ func serveProxy(t *testing.T, tunnels *atomic.Int32) string {
 			return
 		}
 		tunnels.Add(1)
-		target := must(new(net.Dialer).DialContext(t.Context(), "tcp", r.Host))
+		target := must.Get(new(net.Dialer).DialContext(t.Context(), "tcp", r.Host))
 		socket, _, _ := http.NewResponseController(w).Hijack()
 		_, _ = io.WriteString(socket, "HTTP/1.1 200 OK\r\n\r\n")
 		splice(socket, target)
@@ -203,7 +204,7 @@ func TestProxiesCarryHTTPSAndSSH(t *testing.T) {
 	var tunnels atomic.Int32
 	proxy := serveProxy(t, &tunnels)
 	through := func(proxy string, remote git.Remote) error {
-		address := must(url.Parse(proxy))
+		address := must.Get(url.Parse(proxy))
 		client := &git.Client{Connections: network.Pool{Proxy: http.ProxyURL(address), StreamProxy: address}}
 		_, err := client.Resolve(t.Context(), remote, git.Ref{})
 		return err
@@ -221,7 +222,7 @@ func TestProxiesCarryHTTPSAndSSH(t *testing.T) {
 		_, _ = io.CopyN(io.Discard, socket, 10) // Connect to an IPv4 address.
 		_, _ = socket.Write([]byte{5, 0, 0, 1, 0, 0, 0, 0, 0, 0})
 		tunnels.Add(1)
-		splice(socket, must(new(net.Dialer).DialContext(t.Context(), "tcp", overSSH.URL.Host())))
+		splice(socket, must.Get(new(net.Dialer).DialContext(t.Context(), "tcp", overSSH.URL.Host())))
 	})
 	if err := through("socks5://"+socks, overSSH); err != nil || tunnels.Load() != 1 {
 		t.Errorf("SSH did not go through SOCKS: %v", err)
@@ -243,10 +244,8 @@ func TestOnlyAllowedHostsAreReached(t *testing.T) {
 	server, redirecting := gitserver.New(t, gitserver.Options{}), serve(t, redirectTo(other))
 	repo, commit := newRepo(t, server, "app", gitserver.Files{"v": "1"})
 	client := &git.Client{Dir: t.TempDir()}
-	if err := client.Connections.Allowed.Set(strings.ReplaceAll(server.URL+","+redirecting, "http://", "")); err != nil {
-		t.Fatal(err)
-	}
-	must(client.Resolve(t.Context(), remoteAt(repo.URL), git.Ref{}))
+	must.OK(t, client.Connections.Allowed.Set(strings.ReplaceAll(server.URL+","+redirecting, "http://", "")))
+	must.Get(client.Resolve(t.Context(), remoteAt(repo.URL), git.Ref{}))
 	addSubmodule(t, repo, "lib", other+"/lib", commit)
 	for _, address := range []string{other + "/a", strings.Replace(other, "http", "git", 1) + "/a", redirecting + "/a", repo.URL} {
 		_, err := client.Fetch(t.Context(), remoteAt(address), git.Ref{})
@@ -260,7 +259,7 @@ func TestOnlyAllowedHostsAreReached(t *testing.T) {
 	for address, want := range map[string]bool{
 		"https://a.b.example.com.:8443": true, "https://example.com": false, "https://badexample.com": false, "ssh://git.test": true, "https://git.test": false,
 	} {
-		if err := hosts.Check(must(url.Parse(address))); (err == nil) != want {
+		if err := hosts.Check(must.Get(url.Parse(address))); (err == nil) != want {
 			t.Errorf("%s: %v", address, err)
 		}
 	}
@@ -271,7 +270,7 @@ func TestAServerThatInsistsOnMultiAckServesFirstAndLaterFetches(t *testing.T) {
 	var posts atomic.Int32
 	server := gitserver.New(t, gitserver.Options{Wrap: func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			body := must(io.ReadAll(r.Body))
+			body := must.Get(io.ReadAll(r.Body))
 			if r.Body = io.NopCloser(bytes.NewReader(body)); r.Method == http.MethodPost && posts.Add(1) > 0 && !bytes.Contains(body, []byte("multi_ack")) {
 				http.Error(w, "TF401041: The Git protocol sent is not as expected (Clients must support multi-ack.).", http.StatusBadRequest)
 				return
@@ -283,9 +282,9 @@ func TestAServerThatInsistsOnMultiAckServesFirstAndLaterFetches(t *testing.T) {
 	client, remote := &git.Client{Dir: t.TempDir()}, remoteAt(repo.URL)
 	remote.Tenant = "team"
 	for _, value := range []string{"1", "2"} {
-		must(repo.Push(t.Context(), "change", gitserver.Files{"v": value}))
-		tree := must(client.Fetch(t.Context(), remote, git.Ref{}))
-		if got := must(fs.ReadFile(tree, "v")); string(got) != value || posts.Swap(0) != 1 || tree.Close() != nil {
+		must.Get(repo.Push(t.Context(), "change", gitserver.Files{"v": value}))
+		tree := must.Get(client.Fetch(t.Context(), remote, git.Ref{}))
+		if got := must.Get(fs.ReadFile(tree, "v")); string(got) != value || posts.Swap(0) != 1 || tree.Close() != nil {
 			t.Errorf("got %q, want %q by one request", got, value)
 		}
 	}

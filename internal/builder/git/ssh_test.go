@@ -25,17 +25,18 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder/git"
 	"github.com/fleet/fleet/internal/testbed/gitserver"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func gitWithInput(t *testing.T, dir, input string, args ...string) string {
 	command := exec.CommandContext(t.Context(), "git", args...)
 	command.Dir, command.Stdin = dir, strings.NewReader(input)
-	return strings.TrimSpace(string(must(command.Output())))
+	return strings.TrimSpace(string(must.Get(command.Output())))
 }
 
 // listen hands each connection on a loopback port to handle, and returns the address.
 func listen(t *testing.T, handle func(net.Conn)) string {
-	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
+	listener := must.Get(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for socket, err := listener.Accept(); err == nil; socket, err = listener.Accept() {
@@ -52,7 +53,7 @@ func listen(t *testing.T, handle func(net.Conn)) string {
 func uploadPack(t *testing.T, dir string, stream io.ReadWriter, stderr io.Writer) {
 	command := exec.CommandContext(t.Context(), "git", "upload-pack", dir)
 	command.Stdout, command.Stderr = stream, stderr
-	stdin := must(command.StdinPipe())
+	stdin := must.Get(command.StdinPipe())
 	go func() {
 		_, _ = io.Copy(stdin, stream)
 		_ = stdin.Close()
@@ -97,13 +98,15 @@ func TestSSHNeedsTheKeyAndAKnownHost(t *testing.T) {
 	root := t.TempDir()
 	server := gitserver.New(t, gitserver.Options{Dir: root})
 	repo, first := newRepo(t, server, "app", gitserver.Files{"v": "1"})
-	must(repo.Push(t.Context(), "second", gitserver.Files{"v": "2"}))
-	must(server.NewRepo(t.Context(), "empty"))
+	must.Get(repo.Push(t.Context(), "second", gitserver.Files{"v": "2"}))
+	must.Get(server.NewRepo(t.Context(), "empty"))
 	key, stranger := newKey(), newKey()
-	hostKey := must(ssh.NewSignerFromKey(newKey()))
-	preferredHostKey := must(ssh.NewSignerFromKey(must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))))
-	address := serveSSH(t, root, must(ssh.NewSignerFromKey(key)).PublicKey(), preferredHostKey, hostKey)
-	encode := func(key crypto.PrivateKey) []byte { return pem.EncodeToMemory(must(ssh.MarshalPrivateKey(key, ""))) }
+	hostKey := must.Get(ssh.NewSignerFromKey(newKey()))
+	preferredHostKey := must.Get(ssh.NewSignerFromKey(must.Get(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))))
+	address := serveSSH(t, root, must.Get(ssh.NewSignerFromKey(key)).PublicKey(), preferredHostKey, hostKey)
+	encode := func(key crypto.PrivateKey) []byte {
+		return pem.EncodeToMemory(must.Get(ssh.MarshalPrivateKey(key, "")))
+	}
 	known := func(key ssh.PublicKey) []byte {
 		return []byte(knownhosts.HashHostname(knownhosts.Normalize(address)) + " " + string(ssh.MarshalAuthorizedKey(key)))
 	}
@@ -112,8 +115,17 @@ func TestSSHNeedsTheKeyAndAKnownHost(t *testing.T) {
 	good.SSHKey, good.KnownHosts = asSaved(encode(key)), asSaved(known(hostKey.PublicKey()))
 
 	for ref, want := range map[git.Ref]string{{}: "2", {Revision: first}: "1"} {
-		if got := must(fs.ReadFile(fetch(t, good, ref), "v")); string(got) != want {
+		if got := must.Get(fs.ReadFile(fetch(t, good, ref), "v")); string(got) != want {
 			t.Errorf("%+v gave %q, want %q", ref, got, want)
+		}
+	}
+	client, cached := new(git.Client), good
+	cached.Tenant = "a"
+	for _, want := range []string{"3", "4"} { // The second goes on over the connection that listed.
+		must.Get(repo.Push(t.Context(), want, gitserver.Files{"v": want}))
+		tree := must.Get(must.Get(client.Look(t.Context(), cached, git.Ref{}, 0)).Fetch(t.Context()))
+		if got := must.Get(fs.ReadFile(tree, "v")); string(got) != want || tree.Close() != nil {
+			t.Errorf("a sighting gave %q, want %q", got, want)
 		}
 	}
 	for name, c := range map[string]struct {
@@ -123,7 +135,7 @@ func TestSSHNeedsTheKeyAndAKnownHost(t *testing.T) {
 	}{
 		"unknown host": {func(r *git.Remote) { r.KnownHosts = nil }, v1alpha1.ReasonHostKeyRejected, "not in known_hosts"},
 		"changed host key": {
-			func(r *git.Remote) { r.KnownHosts = known(must(ssh.NewSignerFromKey(stranger)).PublicKey()) },
+			func(r *git.Remote) { r.KnownHosts = known(must.Get(ssh.NewSignerFromKey(stranger)).PublicKey()) },
 			v1alpha1.ReasonHostKeyRejected, ssh.FingerprintSHA256(hostKey.PublicKey()),
 		},
 		"bad known_hosts": {func(r *git.Remote) { r.KnownHosts = []byte("#\n" + password) }, v1alpha1.ReasonInvalidSecret, "line 2 of"},
@@ -132,7 +144,7 @@ func TestSSHNeedsTheKeyAndAKnownHost(t *testing.T) {
 		"not a key":       {func(r *git.Remote) { r.SSHKey = []byte(password) }, v1alpha1.ReasonInvalidSecret, "not a private key"},
 		"passphrase": {
 			func(r *git.Remote) {
-				r.SSHKey = pem.EncodeToMemory(must(ssh.MarshalPrivateKeyWithPassphrase(key, "", []byte(password))))
+				r.SSHKey = pem.EncodeToMemory(must.Get(ssh.MarshalPrivateKeyWithPassphrase(key, "", []byte(password))))
 			},
 			v1alpha1.ReasonInvalidSecret, "missing or wrong",
 		},

@@ -10,10 +10,11 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder/git"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func lockPKCS8(key crypto.PrivateKey, derivation pkcs8.KDFOpts) []byte {
-	return must(pkcs8.MarshalPrivateKey(key, []byte(password), &pkcs8.Opts{Cipher: pkcs8.AES256CBC, KDFOpts: derivation}))
+	return must.Get(pkcs8.MarshalPrivateKey(key, []byte(password), &pkcs8.Opts{Cipher: pkcs8.AES256CBC, KDFOpts: derivation}))
 }
 
 // claimedCost writes other parameters into a key than those it was locked with.
@@ -45,7 +46,7 @@ func TestAnEncryptedPKCS8KeyOpensOrSaysWhyNot(t *testing.T) {
 		Encryption asn1.RawValue
 		Data       []byte
 	}
-	must(asn1.Unmarshal(good, &cut))
+	must.Get(asn1.Unmarshal(good, &cut))
 	cut.Data = cut.Data[1:]
 	for name, c := range map[string]struct {
 		der              []byte
@@ -55,7 +56,7 @@ func TestAnEncryptedPKCS8KeyOpensOrSaysWhyNot(t *testing.T) {
 		"scrypt":           {lockPKCS8(key, scrypt), password, ""},
 		"no passphrase":    {good, "", "missing or wrong"},
 		"wrong passphrase": {good, "other", "missing or wrong"},
-		"cut short":        {must(asn1.Marshal(cut)), password, "damaged"},
+		"cut short":        {must.Get(asn1.Marshal(cut)), password, "damaged"},
 		"no key":           {[]byte(password), password, "damaged"},
 		"many rounds":      {lockPKCS8(key, claimedCost{pbkdf2, costParameters{Rounds: 10_000_001}}), password, "too costly"},
 		"much memory":      {lockPKCS8(key, claimedCost{scrypt, costParameters{Rounds: 1 << 18, BlockSize: 8, Lanes: 1}}), password, "too costly"},

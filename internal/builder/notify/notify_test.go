@@ -16,6 +16,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/builder/git"
 	"github.com/fleet/fleet/internal/builder/notify"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 const token = "s3cret-token"
@@ -48,9 +49,7 @@ func TestEachTypeGetsItsOwnRequest(t *testing.T) {
 		{v1alpha1.NotifySlack, "/a", server.URL + "/T0/B0", request{"/T0/B0", "", `{"text":"GitRepo team/shop at 0123456: failure. \u0026lt;!here\u0026gt;","mrkdwn":false}`}},
 	} {
 		repo, _ := git.ParseURL(server.URL + c.repo)
-		if err := (notify.Target{Type: c.kind, URL: c.url, Token: token, Repo: repo}).Send(t.Context(), event); err != nil {
-			t.Fatal(err)
-		}
+		must.OK(t, (notify.Target{Type: c.kind, URL: c.url, Token: token, Repo: repo}).Send(t.Context(), event))
 		if diff := cmp.Diff(c.want, <-got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", c.kind, diff)
 		}
