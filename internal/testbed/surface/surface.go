@@ -1,6 +1,6 @@
-// Package surface reads all that a user can write: the programs' commands and flags, the fields of the CRDs, and the
-// charts' values. The references are written from it, and a test keeps any of it from disappearing. It asks the built
-// programs for their help, and so links none of them.
+// Package surface reads all that a user can write: the programs' commands and flags, the fields of the CRDs, the charts'
+// values, the Go names that other modules can import, and the servers' routes. The references are written from it, and a
+// test keeps any of it from disappearing. It asks the built programs for their help, and so links none of them.
 package surface
 
 import (
@@ -22,6 +22,8 @@ type Surface struct {
 	CLI, Servers []Command
 	Kinds        []Root
 	Charts       []Root
+	// Exports are Go names, and Routes are those of the probes and the metrics. Webhooks have none: any path will do.
+	Exports, Routes []string
 }
 
 // Read takes the checkout, and a directory with the programs that were built from it.
@@ -39,11 +41,17 @@ func Read(ctx context.Context, checkout, programs string) (s Surface, err error)
 	if s.Kinds, err = readKinds(checkout); err != nil {
 		return s, err
 	}
+	if s.Exports, err = readExports(checkout, "api/v1alpha1", "charts"); err != nil {
+		return s, err
+	}
+	if s.Routes, err = readRoutes(checkout, "internal/daemon"); err != nil {
+		return s, err
+	}
 	s.Charts, err = readCharts(checkout)
 	return s, err
 }
 
-// Names lists every command, flag, field and value, sorted.
+// Names lists every command, flag, field, value, Go name and route, sorted.
 func (s Surface) Names() (names []string) {
 	for _, command := range slices.Concat(s.CLI, s.Servers) {
 		names = append(names, command.Path)
@@ -63,8 +71,22 @@ func (s Surface) Names() (names []string) {
 			})
 		}
 	}
+	for prefix, list := range map[string][]string{"go ": s.Exports, "route ": s.Routes} {
+		for _, name := range list {
+			names = append(names, prefix+name)
+		}
+	}
 	slices.Sort(names)
 	return names
+}
+
+// Broken returns the promises that the checkout does not keep.
+func (s Surface) Broken(promises []string) []string {
+	names := s.Names()
+	return slices.DeleteFunc(slices.Clone(promises), func(promise string) bool {
+		_, kept := slices.BinarySearch(names, promise)
+		return kept
+	})
 }
 
 // Promises returns the lines of [PromisesFile], or none if there is no such file.
