@@ -120,8 +120,8 @@ func (c *controller) makeQueues(logger *slog.Logger) {
 		model.BundleStatus:   newQueue("Bundle", c.tendBundle, paced(model.BundleStatus, 4), logger),
 		model.GroupStatus:    newQueue("ClusterGroup", c.writeGroup, paced(model.GroupStatus, 1), logger),
 		model.ScheduleStatus: newQueue("Schedule", c.writeSchedule, paced(model.ScheduleStatus, 1), logger),
-		model.ClusterStatus: newQueue("Cluster", c.writeCluster, queueOptions{workers: 2, delay: c.clusterDelay}, logger),
-		model.Views:         newQueue("BundleDeployments", c.writeViews, queueOptions{workers: 1, delay: c.clusterDelay}, logger),
+		model.ClusterStatus:  newQueue("Cluster", c.writeCluster, queueOptions{workers: 2, delay: c.clusterDelay}, logger),
+		model.Views:          newQueue("BundleDeployments", c.writeViews, queueOptions{workers: 1, delay: c.clusterDelay}, logger),
 	}
 	for _, kind := range v1alpha1.SourceKinds() {
 		c.queues[model.SourceSubject(kind)] = newQueue(string(kind), c.sourceWriter(kind), paced(model.SourceSubject(kind), 2), logger)
