@@ -36,14 +36,6 @@ func (s *site) awaitData(name, want string) {
 	wait.For(s, "the ConfigMap "+name, func() error { return contains(s.data(name), want) })
 }
 
-func (s *site) endJob(name, condition string) {
-	s.Helper()
-	before := map[string]string{"Complete": "SuccessCriteriaMet", "Failed": "FailureTarget"}[condition]
-	end := map[string]string{"Complete": `"succeeded":1,"completionTime":"2026-01-01T00:00:01Z"`, "Failed": `"failed":1`}[condition]
-	s.setStatus("batch/v1 Job", name, fmt.Sprintf(`{"startTime":"2026-01-01T00:00:00Z",%s,
-"conditions":[{"type":%q,"status":"True"},{"type":%q,"status":"True"}]}`, end, before, condition))
-}
-
 // wantTroubled waits until the line names just these objects, each as NAME: MESSAGE.
 func (s *site) wantTroubled(entry v1alpha1.Entry, state string, want ...string) (line v1alpha1.EntryStatus) {
 	s.Helper()
@@ -309,59 +301,4 @@ func TestDriftIsNotCorrectedAgainstAPolicy(t *testing.T) {
 	entry.Restrictions = nil
 	s.await(s.write(entry), "Ready")
 	s.wantData("a", "[v:one]")
-}
-
-func TestWorkloadNamesItsPodsTrouble(t *testing.T) {
-	s := newSite(t).start()
-	entry := s.deploy("app", raw("", deployment("web", "one")))
-	s.await(entry, "NotReady")
-	s.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: $NS}}
----
-{apiVersion: v1, kind: Pod, metadata: {name: web-x7k2p, namespace: $NS, labels: {app: web}}, spec: {containers: [{name: main, image: web}]}}`)
-	for status, want := range map[string]string{
-		`"conditions":[{"type":"PodScheduled","status":"False","reason":"Unschedulable","message":"0/3 nodes"}],"containerStatuses":null`: "a pod is Unschedulable",
-		`"conditions":null,"containerStatuses":[{"name":"main","image":"web:1","state":{"waiting":{"reason":"ErrImagePull"}}}]`:           "main is in ImagePullBackOff for web:1",
-		`"conditions":null,"containerStatuses":[{"name":"main","restartCount":2,"state":{"waiting":{"reason":"CrashLoopBackOff"}},
-"lastState":{"terminated":{"reason":"OOMKilled","exitCode":137}}}]`: "main is in CrashLoopBackOff (OOMKilled, exit code 137)",
-	} {
-		s.setStatus("Pod", "web-x7k2p", "{"+status+"}")
-		line := s.await(entry, "NotReady", "Deployment $NS/web", want)
-		if strings.Contains(line.Message, "x7k2p") || !strings.Contains(line.Troubled[0].Message, "Pod web-x7k2p") {
-			t.Errorf("the pod's name belongs in the object's message alone: %+v", line)
-		}
-	}
-}
-
-func TestExpiredJobIsNeitherMissingNorRunAgain(t *testing.T) {
-	s := newSite(t).start()
-	content := func(options, value string) files {
-		return raw("correctDrift: {enabled: true}\n"+options, configMap("a", "v: "+value), `---
-{apiVersion: batch/v1, kind: Job, metadata: {name: once}, spec: {ttlSecondsAfterFinished: 0,
-  template: {spec: {restartPolicy: Never, containers: [{name: main, image: example.com/once}]}}}}`)
-	}
-	expire := func(entry v1alpha1.Entry, condition string) {
-		s.await(entry, "NotReady")
-		s.endJob("once", condition)
-		must.OK(s, admin.Delete(t.Context(), s.get("batch/v1 Job", "once"), client.PropagationPolicy("Background")))
-	}
-	entry := s.deploy("app", content("", "one"))
-	expire(entry, "Complete")
-	s.await(entry, "Ready")
-	s.start().await(s.deploy("app", content("helm: {timeoutSeconds: 60, waitForJobs: true}", "two")), "Ready")
-	if s.get("batch/v1 Job", "once") != nil {
-		t.Fatal("the Job was made again")
-	}
-	entry = s.deploy("app", content("forceSyncGeneration: 1", "two"))
-	expire(entry, "Failed")
-	s.await(entry, "NotReady", "Job $NS/once failed, and has expired")
-	s.stop()
-	entry = s.deploy("app", content("forceSyncGeneration: 1", "three"))
-	s.start().await(entry, "NotReady", "Job $NS/once failed, and has expired")
-
-	entry = s.deploy("app", content("forceSyncGeneration: 2", "three"))
-	expire(entry, "Complete")
-	s.await(entry, "Ready")
-	s.stop()
-	entry = s.write(entry)
-	s.start().await(entry, "Ready")
 }

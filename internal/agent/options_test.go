@@ -7,31 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
-
-func crd(kind, note string) string {
-	return fmt.Sprintf(`---
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: %[1]ss.$NS.example.com, labels: {note: %[3]s}}
-spec:
-  group: $NS.example.com
-  names: {kind: %[2]s, plural: %[1]ss}
-  scope: Namespaced
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
-`, strings.ToLower(kind), kind, note)
-}
-
-func custom(kind, spec string) string {
-	return fmt.Sprintf("---\n{apiVersion: $NS.example.com/v1, kind: %s, metadata: {name: one}, spec: {%s}}\n", kind, spec)
-}
-
-const crdKind = "apiextensions.k8s.io/v1 CustomResourceDefinition"
 
 func TestCRDsInstallWithTheirObjectsAtTheFirstTry(t *testing.T) {
 	s := newSite(t).start()
@@ -58,7 +35,7 @@ func TestCRDsInstallWithTheirObjectsAtTheFirstTry(t *testing.T) {
 	}
 
 	// Helm alone would leave an edited custom resource as it is.
-	must.OK(s, admin.Patch(t.Context(), s.get("$NS.example.com/v1 Widget", "one"), client.RawPatch(types.MergePatchType, []byte(`{"spec":{"size":9}}`))))
+	s.patch("$NS.example.com/v1 Widget", "one", `{"spec":{"size":9}}`)
 	s.await(s.deploy("kept", raw("forceSyncGeneration: 1", custom("Widget", "size: 1"), crd("Widget", "one"))), "Ready")
 	if spec := fmt.Sprint(s.get("$NS.example.com/v1 Widget", "one").Object["spec"]); spec != "map[size:1]" {
 		t.Errorf("the Widget has %s", spec)
@@ -184,16 +161,6 @@ func TestServiceAccountBoundsWhatABundleDoes(t *testing.T) {
 	s.wantData("a", "absent")
 }
 
-func job(name, annotations string) string {
-	return fmt.Sprintf(`---
-{apiVersion: batch/v1, kind: Job, metadata: {name: %s, annotations: {%s}},
- spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: example.com/job}]}}}}
-`, name, annotations)
-}
-
-const jobDone = `{"startTime":"2026-01-01T00:00:00Z","completionTime":"2026-01-01T00:00:01Z","succeeded":1,
-"conditions":[{"type":"SuccessCriteriaMet","status":"True"},{"type":"Complete","status":"True"}]}`
-
 func TestWaitingReleasesDelayNeitherOthersNorTheirFix(t *testing.T) {
 	s := newSite(t)
 	s.options.Concurrency = 1
@@ -206,8 +173,8 @@ func TestWaitingReleasesDelayNeitherOthersNorTheirFix(t *testing.T) {
 	s.wantData("a", "absent")
 	s.wantRevisions("jobs", "1:pending-install")
 
-	s.setStatus("batch/v1 Job", "migrate", jobDone)
-	s.setStatus("batch/v1 Job", "work", jobDone)
+	s.endJob("migrate", "Complete")
+	s.endJob("work", "Complete")
 	s.await(hooked, "Ready")
 	s.await(jobs, "Ready")
 	s.await(s.deploy("late", raw("helm: {timeoutSeconds: 1}", deployment("late", "broken"))), "ReleaseFailed", "waiting up to 1s")
@@ -235,7 +202,7 @@ func TestDisruptiveFailureStopsAfterThreeAttempts(t *testing.T) {
 func TestForceReplacesObjects(t *testing.T) {
 	s := newSite(t).start()
 	s.await(s.deploy("app", raw("", configMap("a", "v: one"))), "Ready")
-	must.OK(s, admin.Patch(t.Context(), s.get("ConfigMap", "a"), client.RawPatch(types.MergePatchType, []byte(`{"data":{"extra":"x"}}`))))
+	s.patch("ConfigMap", "a", `{"data":{"extra":"x"}}`)
 	s.await(s.deploy("app", raw("", configMap("a", "v: two"))), "Ready")
 	s.wantData("a", "[extra:x v:two]")
 	s.await(s.deploy("app", raw("helm: {force: true}", configMap("a", "v: two"))), "Ready")

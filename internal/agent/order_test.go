@@ -24,10 +24,7 @@ func removalOf(entry v1alpha1.Entry) v1alpha1.Entry {
 
 func TestDependentsAreInstalledLastAndRemovedFirst(t *testing.T) {
 	s := newSite(t).start()
-	const hookJob = `---
-{apiVersion: batch/v1, kind: Job, metadata: {name: drain, annotations: {helm.sh/hook: pre-delete}},
-  spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: example.com/drain}]}}}}`
-	web := s.write(s.entry("web", raw("", configMap("web", "v: one"), hookJob), "db"))
+	web := s.write(s.entry("web", raw("", configMap("web", "v: one"), job("drain", "helm.sh/hook: pre-delete")), "db"))
 	if line := s.await(web, "WaitDependency", "waits for $NS/db to be Ready"); line.State != v1alpha1.StateWaitApplied {
 		t.Errorf("waiting reads as %s", line.State)
 	}
@@ -51,6 +48,18 @@ func TestDependentsAreInstalledLastAndRemovedFirst(t *testing.T) {
 	s.endJob("drain", "Complete")
 	s.await(web, "Removed")
 	s.await(db, "Removed")
+}
+
+func TestARemovalThatWaitsForAHookDelaysNoOther(t *testing.T) {
+	s := newSite(t)
+	s.options.Concurrency = 1
+	s.start().await(s.deploy("hooked", raw("", configMap("a", ""), job("drain", "helm.sh/hook: pre-delete"))), "Ready")
+	s.await(s.deploy("plain", raw("", configMap("b", ""))), "Ready")
+	hooked := s.remove("hooked")
+	s.setStatus("batch/v1 Job", "drain", "{}") // It waits for the Job to be there.
+	s.await(s.remove("plain"), "Removed")
+	s.endJob("drain", "Complete")
+	s.await(hooked, "Removed")
 }
 
 func TestRemovalsInACycleGoTogether(t *testing.T) {

@@ -2,11 +2,14 @@ package agent_test
 
 import (
 	"fmt"
+	"net/http"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/bundle/render"
+	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 func TestAFailingAPIServerIsBlamedOnNoOneElse(t *testing.T) {
@@ -17,7 +20,8 @@ func TestAFailingAPIServerIsBlamedOnNoOneElse(t *testing.T) {
 	s.await(s.write(v1alpha1.Entry{Bundle: s.ns + "/removed", Artifact: artifact}), "Ready")
 	wantWait := func(request string, entry v1alpha1.Entry) v1alpha1.Entry {
 		t.Helper()
-		s.refused.Store(regexp.MustCompile(request))
+		pattern := regexp.MustCompile(request)
+		s.refuses.Store(new(func(r *http.Request) bool { return pattern.MatchString(r.Method + " " + r.URL.String()) }))
 		entry = s.write(entry)
 		if line := s.await(entry, "WaitCluster", "API server", "503"); line.State != v1alpha1.StateWaitApplied || strings.Contains(line.Message, "correct") {
 			t.Errorf("with no answer to %s the line is %+v", request, line)
@@ -35,7 +39,7 @@ func TestAFailingAPIServerIsBlamedOnNoOneElse(t *testing.T) {
 	}
 	removal := wantWait("DELETE .*/configmaps/removed", v1alpha1.Entry{Bundle: s.ns + "/removed", Remove: true})
 
-	s.refused.Store(nil)
+	s.refuses.Store(nil)
 	s.await(removal, "Removed")
 	for i, entry := range entries {
 		s.await(entry, "Ready")
@@ -43,4 +47,21 @@ func TestAFailingAPIServerIsBlamedOnNoOneElse(t *testing.T) {
 			t.Errorf("%s has the revisions %q", entry.Bundle, got)
 		}
 	}
+}
+
+func TestARenderThatWaitsForTheClusterDelaysNoOther(t *testing.T) {
+	s := newSite(t)
+	s.options.Renderer = render.New(render.Options{Timeout: wait.Timeout, Workers: 2})
+	t.Cleanup(s.options.Renderer.Close)
+	asked := make(chan struct{}, 1)
+	s.refuses.Store(new(func(r *http.Request) bool {
+		if strings.HasSuffix(r.URL.Path, "/unanswered") {
+			asked <- struct{}{}
+			<-r.Context().Done()
+		}
+		return false
+	}))
+	s.start().deploy("slow", chart("", `{{ $_ := lookup "v1" "ConfigMap" "$NS" "unanswered" }}`))
+	wait.For(t, "the lookup", func() error { return contains(fmt.Sprint(len(asked)), "1") })
+	s.await(s.deploy("quick", raw("", configMap("a", ""))), "Ready")
 }

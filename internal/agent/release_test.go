@@ -13,37 +13,10 @@ import (
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
-func deployment(name, tag string) string {
-	return fmt.Sprintf(`---
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: %[1]s}
-spec:
-  selector: {matchLabels: {app: %[1]s}}
-  template:
-    metadata: {labels: {app: %[1]s}}
-    spec: {containers: [{name: main, image: "example.com/web:%s"}]}
-`, name, tag)
-}
-
-// hook returns a ConfigMap that Helm makes on the given events.
-func hook(name, events string) string {
-	return fmt.Sprintf("---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, annotations: {helm.sh/hook: %q}}, data: {ran: %[2]q}}\n", name, events)
-}
-
-// rejected is an object that the API server refuses, and that Helm writes after ConfigMaps.
-const rejected = "---\n{apiVersion: v1, kind: Service, metadata: {name: bad}, spec: {ports: [{port: 99999}]}}\n"
-
 // denied is refused likewise, but for a cause that may pass: the address is that of the API server's own Service.
 func (s *site) denied() string {
 	address := s.get("Service", "default/kubernetes").Object["spec"].(map[string]any)["clusterIP"]
 	return fmt.Sprintf("---\n{apiVersion: v1, kind: Service, metadata: {name: bad}, spec: {clusterIP: %s, ports: [{port: 80}]}}\n", address)
-}
-
-func (s *site) makeAvailable(name string, generation int) {
-	s.Helper()
-	s.setStatus("apps/v1 Deployment", name, fmt.Sprintf(`{"observedGeneration":%d,"replicas":1,"updatedReplicas":1,"readyReplicas":1,
-"availableReplicas":1,"conditions":[{"type":"Available","status":"True"},{"type":"Progressing","status":"True","reason":"NewReplicaSetAvailable"}]}`, generation))
 }
 
 func TestReleaseIsOneThatHelmReads(t *testing.T) {
@@ -99,35 +72,6 @@ targetCustomizations: [{name: dev, clusterName: dev, helm: {values: {size: small
 	s.wantData("a", "absent")
 	s.wantData("deleted", "[ran:post-delete]")
 	s.wantRevisions("app", "")
-}
-
-func TestReadinessFollowsTheObjects(t *testing.T) {
-	s := newSite(t).start()
-	entry := s.deploy("app", raw("", deployment("web", "one"), configMap("a", "v: one")))
-	s.await(entry, "ObjectsNotReady", "Deployment $NS/web is not ready", "kubectl -n $NS describe deployments.apps web")
-	s.makeAvailable("web", 1)
-	s.await(entry, "Ready")
-
-	// The status of generation 1 says nothing about generation 2.
-	entry = s.deploy("app", raw("", deployment("web", "two"), configMap("a", "v: one")))
-	s.await(entry, "ObjectsNotReady", "generation is 2")
-	s.makeAvailable("web", 2)
-	s.await(entry, "Ready")
-
-	must.OK(s, admin.Delete(t.Context(), s.get("ConfigMap", "a")))
-	line := s.await(entry, "Modified", "ConfigMap $NS/a is missing", "forceSyncGeneration")
-	missing := v1alpha1.ObjectRef{APIVersion: "v1", Kind: "ConfigMap", Namespace: s.ns, Name: "a"}
-	if line.Objects != 2 || len(line.Troubled) != 1 || line.Troubled[0].ObjectRef != missing || line.Troubled[0].State != v1alpha1.ObjectMissing {
-		t.Errorf("the line is %+v, want two objects and one of them missing", line)
-	}
-	entry.ForceSyncGeneration = 1
-	entry = s.write(entry)
-	s.await(entry, "Ready")
-
-	s.setStatus("apps/v1 Deployment", "web", `{"conditions":[{"type":"Available","status":"True"},
-{"type":"Progressing","status":"True","reason":"NewReplicaSetAvailable"},{"type":"Active","status":"False","message":"asleep"}]}`)
-	s.await(entry, "ObjectsNotReady", "its condition Active is False (asleep)")
-	s.await(s.deploy("app", raw(`ignore: {conditions: [{type: Active, status: "False"}]}`, deployment("web", "two"), configMap("a", "v: one"))), "Ready")
 }
 
 func TestReleaseThatSomeoneUninstallsComesBack(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net/http"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -96,8 +95,8 @@ type site struct {
 	stop     func()
 	// elect runs the agent as its program does, behind a leader's Lease.
 	elect bool
-	// refused, if set, matches the "METHOD URL" of each request that the agent's cluster answers with 503.
-	refused atomic.Pointer[regexp.Regexp]
+	// refuses, if set, is asked about each request to the agent's cluster, which answers 503 if it says so.
+	refuses atomic.Pointer[func(*http.Request) bool]
 
 	mu     sync.Mutex
 	logs   bytes.Buffer
@@ -212,7 +211,7 @@ func (s *site) launch(dieAt int) (died <-chan struct{}) {
 	config := cluster.Config()
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(request *http.Request) (*http.Response, error) {
-			if refused := s.refused.Load(); refused != nil && refused.MatchString(request.Method+" "+request.URL.String()) {
+			if refuses := s.refuses.Load(); refuses != nil && (*refuses)(request) {
 				return &http.Response{StatusCode: http.StatusServiceUnavailable, Body: http.NoBody, Request: request}, nil
 			}
 			if request.Method != http.MethodGet && !request.URL.Query().Has("dryRun") {
@@ -289,9 +288,6 @@ func (s *site) answer(registration *v1alpha1.ClusterRegistration, data map[strin
 	must.OK(s, client.IgnoreNotFound(admin.Delete(s.Context(), secret)))
 	must.OK(s, admin.Create(s.Context(), secret))
 }
-
-// files is a bundle's directory.
-type files map[string]string
 
 func (s *site) read(content files) *bundle.Bundle {
 	s.Helper()
@@ -468,21 +464,4 @@ func (s *site) helm(args ...string) string {
 		s.Fatalf("helm %v: %v\n%s", args, err, out)
 	}
 	return string(out)
-}
-
-func configMap(name, data string) string {
-	return fmt.Sprintf("---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: %s\ndata: { %s }\n", name, data)
-}
-
-// raw returns a bundle of manifests.
-func raw(options string, manifests ...string) files {
-	return files{"fleet.yaml": options, "objects.yaml": strings.Join(manifests, "")}
-}
-
-// chart returns a bundle that is a chart with one template.
-func chart(options string, template ...string) files {
-	return files{
-		"fleet.yaml": options, "Chart.yaml": "{apiVersion: v2, name: shop, version: 1.2.3}",
-		"templates/objects.yaml": strings.Join(template, ""),
-	}
 }

@@ -129,7 +129,10 @@ func TestDownstreamResourcesAreCopiedSharedAndRemoved(t *testing.T) {
 	wait.For(t, "the copy to come back", func() error { return contains(fmt.Sprint(s.get("Secret", "login")), "aHVudGVyMjI=") })
 	s.wantRevisions("a", "1:superseded 2:deployed")
 
-	s.await(s.remove("a"), "Removed")
+	// A new process has to find out who uses which copy.
+	s.stop()
+	removal := s.remove("a")
+	s.start().await(removal, "Removed")
 	s.wantData("settings", "[values.yaml:v: two]")
 	if s.get("Secret", "login") != nil {
 		t.Error("a copy outlives its only user")

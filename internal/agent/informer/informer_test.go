@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/fleet/fleet/internal/agent/informer"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -53,9 +54,7 @@ func TestAServerThatWasAwayIsListedAgain(t *testing.T) {
 		Changed: func(event informer.Event) { seen.Store(event.Object.GetResourceVersion()) },
 		Failed:  func(err error) { t.Errorf("an absence is reported: %v", err) },
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	go watcher.Run(t.Context())
 	wait.For(t, "the restored version", func() error {
 		if last := seen.Load(); last != "3" {

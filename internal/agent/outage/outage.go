@@ -20,7 +20,7 @@ const maxAnswer = 4 << 10
 
 // Message returns what a status says of a failure of the API server.
 func Message(cause string) string {
-	return fmt.Sprintf("the cluster's API server has failed a request: %s; the agent tries again, and if this lasts, check that server", cause)
+	return fmt.Sprintf("the cluster's API server has failed a request: %s; if this lasts, check that server", cause)
 }
 
 // Note collects the requests of one piece of work that the API server failed, and did not serve when asked again.

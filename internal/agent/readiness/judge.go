@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 )
 
-// Trouble says why an object is not ready, and is empty if it is. A condition that has all the fields of one map in
+// troubleOf says why an object is not ready, and is empty if it is. A condition that has all the fields of one map in
 // ignored does not count.
-func Trouble(object *unstructured.Unstructured, ignored []map[string]string) string {
+func troubleOf(object *unstructured.Unstructured, ignored []map[string]string) string {
 	object, conditions := withoutIgnored(object, ignored)
 	result, err := status.Compute(object)
 	if err != nil {

@@ -41,7 +41,7 @@ func TestTrouble(t *testing.T) {
 			t.Fatalf("%s: %v", name, err)
 		}
 		before := object.DeepCopy()
-		if got := Trouble(object, test.ignored); (got == "") != (test.want == "") || !strings.Contains(got, test.want) {
+		if got := troubleOf(object, test.ignored); (got == "") != (test.want == "") || !strings.Contains(got, test.want) {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 		if diff := cmp.Diff(before, object); diff != "" {
@@ -63,10 +63,10 @@ func TestEachConditionCountsInTheStatesThatRancherFleetCounts(t *testing.T) {
 					"apiVersion": "example.com/v1", "kind": "Widget",
 					"status": map[string]any{"conditions": []any{map[string]any{"type": kind, "status": status}}},
 				}}
-				if got := Trouble(object, nil); (got != "") != strings.Contains(troubled, status) {
+				if got := troubleOf(object, nil); (got != "") != strings.Contains(troubled, status) {
 					t.Errorf("%s is %s: got %q", kind, status, got)
 				}
-				if got := Trouble(object, []map[string]string{{"type": kind}}); got != "" {
+				if got := troubleOf(object, []map[string]string{{"type": kind}}); got != "" {
 					t.Errorf("%s is %s, and ignored: got %q", kind, status, got)
 				}
 			}

@@ -13,7 +13,7 @@ type Set struct {
 	Objects []Object
 	// Labels are those that each object must still have to count as the release's.
 	Labels map[string]string
-	// IgnoredConditions is as in [Trouble].
+	// IgnoredConditions is as in [troubleOf].
 	IgnoredConditions []map[string]string
 	// Drift, if set, names the fields in which an object differs from the release.
 	Drift func(context.Context, Ref) ([]string, error)

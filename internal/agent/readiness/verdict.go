@@ -88,7 +88,7 @@ func (t *Tracker) judge(ctx context.Context, object Object) (judgement, error) {
 	}
 	state, trouble := t.tracked[object.Ref], ""
 	if live != nil {
-		trouble = Trouble(live, t.set.IgnoredConditions)
+		trouble = troubleOf(live, t.set.IgnoredConditions)
 	}
 	if trouble == "" {
 		state.stopPods()

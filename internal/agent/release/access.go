@@ -142,7 +142,7 @@ func (t actionTransport) RoundTrip(request *http.Request) (*http.Response, error
 	switch request.Method {
 	case http.MethodPost, http.MethodPut, http.MethodPatch:
 		query := request.URL.Query()
-		query.Set("fieldManager", FieldManager)
+		query.Set("fieldManager", fieldManager)
 		request.URL.RawQuery = query.Encode()
 	}
 	return t.next.RoundTrip(request)

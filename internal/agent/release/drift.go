@@ -100,16 +100,16 @@ func (c *comparison) dryRun(ctx context.Context) ([]drift.Change, error) {
 	if err == nil {
 		object := c.want.DeepCopy()
 		object.SetResourceVersion(c.live.GetResourceVersion())
-		applied, err = writer.Apply(ctx, c.ref.Name, object, metav1.ApplyOptions{FieldManager: FieldManager, Force: true, DryRun: []string{metav1.DryRunAll}})
+		applied, err = writer.Apply(ctx, c.ref.Name, object, metav1.ApplyOptions{FieldManager: fieldManager, Force: true, DryRun: []string{metav1.DryRunAll}})
 	}
 	_, refused := errors.AsType[*apierrors.StatusError](err)
 	if _, noAccount := errors.AsType[*Error](err); noAccount || refused && !apierrors.IsConflict(err) {
-		return drift.Guess(c.live, c.want, FieldManager), nil
+		return drift.Guess(c.live, c.want, fieldManager), nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	return drift.Between(c.live, applied, FieldManager), nil
+	return drift.Between(c.live, applied, fieldManager), nil
 }
 
 // spareAutoscaling drops a change of replicas that lies within the range of the object's autoscaler.

@@ -22,8 +22,8 @@ import (
 	"github.com/fleet/fleet/internal/bundle/render"
 )
 
-// FieldManager is the manager of every write. It is Rancher Fleet's, so that its objects change hands without conflict.
-const FieldManager = "fleetagent"
+// fieldManager is the manager of every write. It is Rancher Fleet's, so that its objects change hands without conflict.
+const fieldManager = "fleetagent"
 
 // Owner names the Bundle that a release belongs to.
 type Owner struct{ Namespace, Name string }
@@ -114,7 +114,7 @@ func Connect(config *rest.Config, options Options) (*Cluster, error) {
 	options.AgentNamespace = cmp.Or(options.AgentNamespace, v1alpha1.SystemNamespace)
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	config = rest.CopyConfig(config)
-	config.QPS, config.UserAgent = -1, FieldManager
+	config.QPS, config.UserAgent = -1, fieldManager
 	// A warning can quote a secret value, and the one that matters most, an unknown field, is made an error.
 	config.WarningHandlerWithContext = rest.NoWarnings{}
 	client, err := rest.HTTPClientFor(config)
