@@ -38,7 +38,8 @@ func gauges() []gauge {
 		// It follows the live heap, without the garbage that awaits the next collection.
 		{"heap goal MiB", "go_memstats_next_gc_bytes", mebibyte, 1.5},
 		{"goroutines", "go_goroutines", 1, 15},
-		{"open files", "process_open_fds", 1, 8},
+		// The builder's rise and fall by about 30, over some dozens of commits. A quarter must be longer than that.
+		{"open files", "process_open_fds", 1, 12},
 	}
 }
 
