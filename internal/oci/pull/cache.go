@@ -19,13 +19,15 @@ const (
 	partialPrefix = "partial-"
 	// blockSize is what the smallest file takes on a disk, so that many small ones are bounded too.
 	blockSize = 4096
+	// maxEntries bounds the memory that the index takes, about 220 bytes a file. A bundle has four or five files.
+	maxEntries = 20_000
 )
 
 // entryName matches the files that are the cache's own. It touches no others.
 var entryName = regexp.MustCompile(`^(blob|signatures)-[0-9a-f]{64}$`)
 
-// cache keeps files within a size, and drops those least recently used. It vouches for nothing: its callers check what
-// they read. No failure of the disk fails a pull. A nil cache keeps nothing.
+// cache keeps files within a size and a number, and drops those least recently used. It vouches for nothing: its
+// callers check what they read. No failure of the disk fails a pull. A nil cache keeps nothing.
 type cache struct {
 	dir   string
 	limit int64
@@ -132,7 +134,7 @@ func (c *cache) admit(name string, size int64) {
 	}
 	c.entries[name] = c.recent.PushFront(cacheEntry{name: name, size: onDisk(size)})
 	c.size += onDisk(size)
-	for c.size > c.limit {
+	for c.size > c.limit || len(c.entries) > maxEntries {
 		_ = os.Remove(filepath.Join(c.dir, c.forget(c.recent.Back())))
 	}
 }
