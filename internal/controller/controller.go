@@ -59,6 +59,7 @@ type Options struct {
 // and views and the agents' Leases, and no Secret.
 func ManagerOptions() manager.Options {
 	return manager.Options{
+		NewCache: newCache,
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{
@@ -76,7 +77,7 @@ func ManagerOptions() manager.Options {
 
 // Add makes mgr run the controller while it leads. mgr must have been made with [ManagerOptions].
 func Add(mgr manager.Manager, options Options) error {
-	records, err := recordClient(mgr)
+	records, err := recordClient(mgr.GetConfig(), mgr.GetScheme(), mgr.GetHTTPClient())
 	if err != nil {
 		return fmt.Errorf("add the controller: %w", err)
 	}

@@ -3,14 +3,14 @@ package controller
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"time"
-	"unique"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/controller/model"
@@ -49,35 +49,7 @@ func (c *controller) store(ctx context.Context, record plan.Write) error {
 }
 
 // recordClient returns a client whose answers need not be decoded. The watch brings each record anyway.
-func recordClient(mgr manager.Manager) (rest.Interface, error) {
+func recordClient(config *rest.Config, scheme *runtime.Scheme, connection *http.Client) (rest.Interface, error) {
 	kind := v1alpha1.GroupVersion().WithKind("ClusterRecord")
-	return apiutil.RESTClientForGVK(kind, true, false, mgr.GetConfig(), serializer.NewCodecFactory(mgr.GetScheme()), mgr.GetHTTPClient())
-}
-
-// compactRecord prepares a record for the cache, which is most of the controller's memory. Every cluster's entries
-// repeat the same few names and digests, and the decoder leaves room for more entries than there are.
-func compactRecord(object any) (any, error) {
-	record, ok := object.(*v1alpha1.ClusterRecord)
-	if !ok {
-		return object, nil
-	}
-	record.ManagedFields = nil
-	record.Spec.Entries, record.Status.Entries = fitted(record.Spec.Entries), fitted(record.Status.Entries)
-	for i := range record.Spec.Entries {
-		entry := &record.Spec.Entries[i]
-		entry.Bundle, entry.Artifact = unique.Make(entry.Bundle).Value(), unique.Make(entry.Artifact).Value()
-	}
-	for i := range record.Status.Entries {
-		line := &record.Status.Entries[i]
-		line.Bundle, line.State = unique.Make(line.Bundle).Value(), unique.Make(line.State).Value()
-	}
-	return record, nil
-}
-
-// fitted returns items with no spare capacity.
-func fitted[T any](items []T) []T {
-	if len(items) == cap(items) {
-		return items
-	}
-	return append(make([]T, 0, len(items)), items...)
+	return apiutil.RESTClientForGVK(kind, true, false, config, serializer.NewCodecFactory(scheme), connection)
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -35,6 +36,8 @@ type Connection struct {
 	ordered chan struct{}
 	// leaseMissing is set from when the hub said so until the first heartbeat.
 	leaseMissing bool
+	// lease is the answer to the last heartbeat, or nil if that failed.
+	lease *coordinationv1.Lease
 
 	config *rest.Config
 	client *http.Client

@@ -70,7 +70,7 @@ func (c *Connection) beat(ctx context.Context, lasts time.Duration, report func(
 	if err != nil {
 		return err
 	}
-	lease, err := c.storeLease(ctx, &coordinationv1.Lease{
+	c.lease, err = c.storeLease(ctx, &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:        v1alpha1.AgentName,
 			Annotations: map[string]string{protocol.AgentReportAnnotation: string(encoded)},
@@ -83,20 +83,31 @@ func (c *Connection) beat(ctx context.Context, lasts time.Duration, report func(
 		},
 	})
 	if err != nil {
+		c.lease = nil
 		return err
 	}
-	if c.takeOrders(lease); c.Beaten != nil {
+	if c.takeOrders(c.lease); c.Beaten != nil {
 		c.Beaten()
 	}
 	return nil
 }
 
-// storeLease spares a new cluster's hub the patch that it would refuse.
+// storeLease makes the write that costs the hub least. An update takes about half of what a patch does, but must start
+// from the stored Lease, to which the hub may have added orders.
 func (c *Connection) storeLease(ctx context.Context, lease *coordinationv1.Lease) (*coordinationv1.Lease, error) {
-	if c.leaseMissing {
+	switch {
+	case c.leaseMissing:
 		c.leaseMissing = false
 		if created, err := c.leases.Create(ctx, lease, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 			return created, err
+		}
+	case c.lease != nil:
+		next := c.lease
+		metav1.SetMetaDataAnnotation(&next.ObjectMeta, protocol.AgentReportAnnotation, lease.Annotations[protocol.AgentReportAnnotation])
+		// One empty entry stops the API server from tracking who owns which field.
+		next.Spec, next.ManagedFields = lease.Spec, []metav1.ManagedFieldsEntry{{}}
+		if updated, err := c.leases.Update(ctx, next, metav1.UpdateOptions{}); !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+			return updated, err
 		}
 	}
 	return patchOrCreate(ctx, c.leases, lease)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/jsonwatch"
 )
 
 const (
@@ -69,17 +70,15 @@ func (c *Connection) recordClient() (recordClient, error) {
 	return recordClient{rest: client, namespace: c.credential.Load().Namespace}, err
 }
 
-func (c recordClient) request(options metav1.ListOptions) *rest.Request {
-	return c.rest.Get().Namespace(c.namespace).Resource(recordResource).
-		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+func (c recordClient) request() *rest.Request {
+	return c.rest.Get().Namespace(c.namespace).Resource(recordResource)
 }
 
 func (c recordClient) List(ctx context.Context, options metav1.ListOptions) (*rawRecordList, error) {
 	list := &rawRecordList{}
-	return list, c.request(options).Do(ctx).Into(list)
+	return list, c.request().SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Do(ctx).Into(list)
 }
 
 func (c recordClient) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	options.Watch = true
-	return c.request(options).Watch(ctx)
+	return jsonwatch.Open(ctx, c.request(), options, func() runtime.Object { return &rawRecord{} })
 }
