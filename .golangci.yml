@@ -42,7 +42,7 @@ linters:
     forbidigo:
       forbid:
         - pattern: ^os\.(Getenv|LookupEnv|Environ|ExpandEnv)$
-          msg: read the environment in cmd, and pass settings down
+          msg: read the environment in cmd or internal/cli, and pass settings down
         - pattern: ^(fmt\.Print(f|ln)?|print(ln)?)$
           msg: write to a writer that the caller gives, or log
     funlen:
@@ -73,7 +73,8 @@ linters:
       # Tables make tests long, and TestMain shares its servers through variables.
       - path: _test\.go$
         linters: [funlen, gocognit, gochecknoglobals, forbidigo]
-      - path: ^(cmd|hack)/
+      # Programs and the CLI's commands turn the environment into settings.
+      - path: ^(cmd|hack|internal/cli)/
         linters: [forbidigo]
         text: read the environment
 
