@@ -157,13 +157,6 @@ func start(t *testing.T, program string, ready func() error, args ...string) {
 	must.OK(t, child.Start(ctx))
 }
 
-func (n *node) succeeds(kubectlArgs ...string) func() error {
-	return func() error {
-		_, err := n.tryKubectl(kubectlArgs...)
-		return err
-	}
-}
-
 // write returns the file's path.
 func write(t *testing.T, path, content string) string {
 	t.Helper()

@@ -7,11 +7,8 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -23,7 +20,6 @@ import (
 
 	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/registryserver"
-	"github.com/fleet/fleet/internal/testbed/tools"
 )
 
 var nodeFlag = flag.String("node", "", "what to run on: kubelet, inside isolate.sh, or kind")
@@ -93,49 +89,4 @@ func (n *node) expose(t *testing.T, addr string) string {
 	proxy.Start()
 	t.Cleanup(proxy.Close)
 	return listener.Addr().String()
-}
-
-func (n *node) trySh(script string) (string, error) {
-	return try(append(slices.Clone(n.shell), script)...)
-}
-
-func (n *node) sh(t *testing.T, script string) string {
-	t.Helper()
-	out, err := n.trySh(script)
-	must.OK(t, err)
-	return out
-}
-
-func (n *node) tryKubectl(args ...string) (string, error) {
-	kubectl, err := tools.Find("kubectl")
-	if err != nil {
-		return "", err
-	}
-	return try(append([]string{kubectl, "--kubeconfig", n.kubeconfig}, args...)...)
-}
-
-func (n *node) kubectl(t *testing.T, args ...string) string {
-	t.Helper()
-	out, err := n.tryKubectl(args...)
-	must.OK(t, err)
-	return out
-}
-
-// try returns what a command prints, trimmed. An error holds what it complained of.
-func try(command ...string) (string, error) {
-	cmd := exec.Command(command[0], command[1:]...)
-	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		err = fmt.Errorf("%s: %w: %s", cmd, err, &stderr)
-	}
-	return strings.TrimSpace(string(out)), err
-}
-
-func run(t *testing.T, command ...string) string {
-	t.Helper()
-	out, err := try(command...)
-	must.OK(t, err)
-	return out
 }

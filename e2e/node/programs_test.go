@@ -12,17 +12,6 @@ import (
 // elected lists the programs whose replicas choose a leader.
 func elected() []string { return []string{"fleet-controller", "fleet-builder", "fleet-agent"} }
 
-// prints returns a check that kubectl prints exactly that.
-func (n *node) prints(want string, args ...string) func() error {
-	return func() error {
-		got, err := n.tryKubectl(args...)
-		if err == nil && got != want {
-			err = fmt.Errorf("got %q, want %q", got, want)
-		}
-		return err
-	}
-}
-
 // awaitPrograms waits until only pods of that version are left, all Ready. None may have been restarted.
 func (n *node) awaitPrograms(t *testing.T, version string, replicas int) {
 	t.Helper()

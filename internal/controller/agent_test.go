@@ -15,6 +15,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/conditions"
 	"github.com/fleet/fleet/internal/protocol"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -37,14 +38,14 @@ func (w workspace) tokenValues(name, spec string) protocol.TokenValues {
 
 func (w workspace) storedValues(name string) protocol.TokenValues {
 	secret, values := &corev1.Secret{}, protocol.TokenValues{}
-	w.must(admin.Get(w.Context(), w.key(name), secret))
-	w.must(yaml.UnmarshalStrict(secret.Data[protocol.TokenValuesKey], &values))
+	must.OK(w, admin.Get(w.Context(), w.key(name), secret))
+	must.OK(w, yaml.UnmarshalStrict(secret.Data[protocol.TokenValuesKey], &values))
 	return values
 }
 
 func (w workspace) bearer(token string) client.Client {
 	c, err := connect(hub.TokenConfig(token))
-	w.must(err)
+	must.OK(w, err)
 	return c
 }
 

@@ -30,6 +30,7 @@ import (
 	"github.com/fleet/fleet/internal/controller/registration"
 	"github.com/fleet/fleet/internal/names"
 	"github.com/fleet/fleet/internal/protocol"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -173,12 +174,12 @@ type front struct {
 func (w workspace) newFront() (f *front, ca string) {
 	const path = "/k8s/clusters/local"
 	target, err := url.Parse(hub.URL)
-	w.must(err)
+	must.OK(w, err)
 	f = &front{}
 	f.answered.Store(new(func() error { return nil }))
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.Transport, err = rest.TransportFor(hub.TokenConfig(""))
-	w.must(err)
+	must.OK(w, err)
 	quiet := log.New(&bytes.Buffer{}, "", 0)
 	proxy.ErrorLog, proxy.ModifyResponse = quiet, func(*http.Response) error { return (*f.answered.Load())() }
 	f.Server = httptest.NewUnstartedServer(http.StripPrefix(path, proxy))
@@ -196,9 +197,9 @@ func (w workspace) newFront() (f *front, ca string) {
 
 func (w workspace) newAuthority() (ca string, serving *tls.Certificate) {
 	certificates, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
-	w.must(err)
+	must.OK(w, err)
 	pair, err := tls.X509KeyPair(certificates, key)
-	w.must(err)
+	must.OK(w, err)
 	return string(certificates), &pair
 }
 
@@ -235,13 +236,13 @@ func TestAnUnknownCertificateIsRefusedUnlessVerificationIsOff(t *testing.T) {
 // It changes the hub's CA, and so runs alone.
 func TestAgentsFollowARotatedCA(t *testing.T) {
 	w := workspace{t, "rotation"}
-	w.must(hub.Apply(t.Context(), namespaceManifest(w.namespace)))
+	must.OK(w, hub.Apply(t.Context(), namespaceManifest(w.namespace)))
 	f, oldCA := w.newFront()
 	newCA, newCertificate := w.newAuthority()
 	oldCertificate := f.certificate.Load()
 	s := w.newSite(w.tokenValues("join", "{}"), "id-1")
 	announce := func(ca string) {
-		w.must(errors.Join(os.WriteFile(caFile()+".new", []byte(ca), 0o600), os.Rename(caFile()+".new", caFile())))
+		must.OK(w, errors.Join(os.WriteFile(caFile()+".new", []byte(ca), 0o600), os.Rename(caFile()+".new", caFile())))
 		wait.For(t, "the token to have the new CA", func() error {
 			if values := w.storedValues("join"); values.APIServerCA != ca {
 				return errors.New("it has another")
@@ -296,7 +297,7 @@ func TestAnAgentKilledAtAnyStepOfRegisteringFinishesAfterARestart(t *testing.T) 
 	wait.For(t, "a Cluster each, and no registration", func() error {
 		var clusters v1alpha1.ClusterList
 		var requests v1alpha1.ClusterRegistrationList
-		w.must(errors.Join(admin.List(t.Context(), &clusters, client.InNamespace(w.namespace)), admin.List(t.Context(), &requests, client.InNamespace(w.namespace))))
+		must.OK(w, errors.Join(admin.List(t.Context(), &clusters, client.InNamespace(w.namespace)), admin.List(t.Context(), &requests, client.InNamespace(w.namespace))))
 		if len(clusters.Items) != steps || len(requests.Items) > 0 {
 			return fmt.Errorf("there are %d and %d", len(clusters.Items), len(requests.Items))
 		}
@@ -331,7 +332,7 @@ func TestAReinstalledAgentGetsItsClusterBack(t *testing.T) {
 func TestADeletedClusterStaysDeletedUntilItsAgentGetsANewToken(t *testing.T) {
 	w := newWorkspace(t, "deleted")
 	s := w.newSite(w.tokenValues("join", "{}"), "id-1")
-	w.must(admin.Delete(t.Context(), s.start().awaitReady()))
+	must.OK(w, admin.Delete(t.Context(), s.start().awaitReady()))
 	s.awaitLog("this agent's Cluster was deleted")
 	w.awaitGone(s.cluster(), &v1alpha1.Cluster{})
 	s.stop()
@@ -358,8 +359,8 @@ func TestAClusterThatWasOffForMonthsReconnectsThoughTokensLastADay(t *testing.T)
 	}
 
 	fallback := agent{w, w.bearer(credential.Fallback), cluster.Name, credential.Namespace}
-	w.must(fallback.listRecords())
-	w.must(admin.Delete(t.Context(), cluster))
+	must.OK(w, fallback.listRecords())
+	must.OK(w, admin.Delete(t.Context(), cluster))
 	w.awaitRevoked(fallback.listRecords)
 }
 

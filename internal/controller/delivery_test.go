@@ -18,6 +18,7 @@ import (
 	"github.com/fleet/fleet/internal/controller/delivery"
 	"github.com/fleet/fleet/internal/daemon"
 	"github.com/fleet/fleet/internal/protocol"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -25,7 +26,7 @@ const exportable = `{fleet.cattle.io/exportable: "true"}`
 
 func (w workspace) put(kind, name, labels, content string) {
 	w.Helper()
-	w.must(hub.Apply(w.Context(), fmt.Sprintf("{apiVersion: v1, kind: %s, metadata: {namespace: %s, name: %s, labels: %s}, %s}",
+	must.OK(w, hub.Apply(w.Context(), fmt.Sprintf("{apiVersion: v1, kind: %s, metadata: {namespace: %s, name: %s, labels: %s}, %s}",
 		kind, w.namespace, name, labels, content)))
 }
 
@@ -33,7 +34,7 @@ func (w workspace) put(kind, name, labels, content string) {
 func (a agent) awaitDelivered(w workspace, want ...string) (secrets corev1.SecretList) {
 	w.Helper()
 	wait.For(w, "the deliveries", func() error {
-		w.must(a.List(w.Context(), &secrets, client.InNamespace(a.home), client.HasLabels{protocol.DeliveryLabel}))
+		must.OK(w, a.List(w.Context(), &secrets, client.InNamespace(a.home), client.HasLabels{protocol.DeliveryLabel}))
 		var got []string
 		for _, secret := range secrets.Items {
 			line := string(secret.Data[protocol.RegistryAccessKey])
@@ -69,8 +70,8 @@ func TestOnlyExportableObjectsAreCopiedAndOnlyWhileAnEntryNamesThem(t *testing.T
 	delivered := prod.awaitDelivered(w, config, "Secret db Opaque[] map[password:two]")
 
 	delivered.Items[0].Data = nil
-	w.must(admin.Update(t.Context(), &delivered.Items[0]))
-	w.must(admin.Delete(t.Context(), &delivered.Items[1]))
+	must.OK(w, admin.Update(t.Context(), &delivered.Items[0]))
+	must.OK(w, admin.Delete(t.Context(), &delivered.Items[1]))
 	prod.awaitDelivered(w, config, "Secret db Opaque[] map[password:two]")
 	dev.awaitDelivered(w)
 	if err := dev.List(t.Context(), &corev1.SecretList{}, client.InNamespace(prod.home)); !apierrors.IsForbidden(err) {
@@ -83,7 +84,7 @@ func TestOnlyExportableObjectsAreCopiedAndOnlyWhileAnEntryNamesThem(t *testing.T
 
 	w.put("Secret", "db", "{}", "stringData: {password: two}")
 	prod.awaitDelivered(w, config, refused)
-	w.must(admin.DeleteAllOf(t.Context(), &v1alpha1.Bundle{}, client.InNamespace(w.namespace)))
+	must.OK(w, admin.DeleteAllOf(t.Context(), &v1alpha1.Bundle{}, client.InNamespace(w.namespace)))
 	prod.awaitDelivered(w)
 }
 
@@ -96,7 +97,7 @@ func TestAClusterGetsOnlyThePullCredentialsThatItsEntriesNeed(t *testing.T) {
 			v1alpha1.OCIStorageSecretType, reference, password))
 	}
 	other := workspace{t, "pulls-other"}
-	w.must(hub.Apply(t.Context(), namespaceManifest(other.namespace)))
+	must.OK(w, hub.Apply(t.Context(), namespaceManifest(other.namespace)))
 	storage(other, "theirs", "registry.example.com/web", "theirs")
 	storage(w, "near-miss", "registry.example.com/we", "unneeded")
 	storage(w, "ours", "registry.example.com", "one")
@@ -160,12 +161,12 @@ func (w workspace) writesOfANewProcess(home string) int32 {
 		return seen, err
 	}
 	mgr, err := new(daemon.Options).NewManager(hub.Config(), "", options)
-	w.must(err)
-	w.must(delivery.Add(mgr, delivery.BuiltIn{}))
+	must.OK(w, err)
+	must.OK(w, delivery.Add(mgr, delivery.BuiltIn{}))
 	ctx, stop := context.WithCancel(w.Context())
 	stopped := make(chan error, 1)
 	go func() { stopped <- mgr.Start(ctx) }()
-	defer func() { stop(); w.must(<-stopped) }()
+	defer func() { stop(); must.OK(w, <-stopped) }()
 	nudges := 0
 	wait.For(w, "a third pass to begin", func() error {
 		if seen.passes.Load() >= 3 {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/report/status"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func artifact(digit string) string {
@@ -34,17 +35,17 @@ func TestABundleIsSentRolledUpAndRemoved(t *testing.T) {
 	}, "1/1 Ready")
 
 	report, err := status.Read(t.Context(), admin, w.namespace)
-	w.must(err)
+	must.OK(w, err)
 	var tables strings.Builder
-	w.must(report.WriteText(&tables))
+	must.OK(w, report.WriteText(&tables))
 	if want := "deploy     web     1/1    Ready  111111111111  -\n"; !strings.Contains(tables.String(), want) || len(report.Clusters) != 2 {
 		t.Errorf("fleet status lacks %q:\n%s", want, tables.String())
 	}
 
-	w.must(admin.DeleteAllOf(t.Context(), &v1alpha1.ClusterRecord{}, client.InNamespace(prod.home)))
+	must.OK(w, admin.DeleteAllOf(t.Context(), &v1alpha1.ClusterRecord{}, client.InNamespace(prod.home)))
 	prod.answer("web")
 
-	w.must(admin.Delete(t.Context(), bundle))
+	must.OK(w, admin.Delete(t.Context(), bundle))
 	w.awaitGone(w.key("web"), bundle)
 	prod.answer("-web")
 	prod.answer("")
@@ -59,10 +60,10 @@ func TestAClusterWhoseHeartbeatStopsGoesOffline(t *testing.T) {
 	await(w, w.key("web"), bundleState, "1/1 Ready")
 
 	lease := &coordinationv1.Lease{}
-	w.must(a.Get(t.Context(), client.ObjectKey{Namespace: a.home, Name: v1alpha1.AgentName}, lease))
+	must.OK(w, a.Get(t.Context(), client.ObjectKey{Namespace: a.home, Name: v1alpha1.AgentName}, lease))
 	lease.Spec.LeaseDurationSeconds = new(int32(1))
 	lease.Spec.RenewTime.Time = lease.Spec.RenewTime.AddDate(1, 0, 0) // The agent's clock does not count.
-	w.must(a.Update(t.Context(), lease))
+	must.OK(w, a.Update(t.Context(), lease))
 	await(w, w.key("web"), bundleState, "0/1 Offline")
 	await(w, w.key(a.cluster), clusterState, "0/1 Offline")
 }

@@ -30,6 +30,7 @@ import (
 	agenthub "github.com/fleet/fleet/internal/agent/hub"
 	"github.com/fleet/fleet/internal/conditions"
 	"github.com/fleet/fleet/internal/controller/registration/install"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/tools"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -145,10 +146,10 @@ func TestTheAgentsChartRefusesWhatCannotWork(t *testing.T) {
 
 func TestTheAgentsPodIsRestricted(t *testing.T) {
 	w := newWorkspace(t, "restricted")
-	w.must(hub.Apply(t.Context(), "{apiVersion: v1, kind: Namespace, metadata: {name: restricted, labels: {pod-security.kubernetes.io/enforce: restricted}}}"))
+	must.OK(w, hub.Apply(t.Context(), "{apiVersion: v1, kind: Namespace, metadata: {name: restricted, labels: {pod-security.kubernetes.io/enforce: restricted}}}"))
 	admit := func(values string) error {
 		objects, err := agentChart(t, values)
-		w.must(err)
+		must.OK(w, err)
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "agent"}}
 		pod.Spec = objects["*v1.Deployment fleet-agent"].(*appsv1.Deployment).Spec.Template.Spec
 		return admin.Create(t.Context(), pod, client.DryRunAll)
@@ -159,7 +160,7 @@ func TestTheAgentsPodIsRestricted(t *testing.T) {
 		}
 		return nil
 	})
-	w.must(admit("proxy: http://proxy\nstrict: true\ntrust: {rules: []}\nmirrors: [{from: a, to: b}]\nimages: {registry: c, except: [d]}"))
+	must.OK(w, admit("proxy: http://proxy\nstrict: true\ntrust: {rules: []}\nmirrors: [{from: a, to: b}]\nimages: {registry: c, except: [d]}"))
 }
 
 func importState(c *v1alpha1.Cluster) string {
@@ -173,7 +174,7 @@ func (w workspace) kubeconfig(name, cluster, user string, extra ...string) {
 	cluster = cmp.Or(cluster, "certificate-authority-data: "+base64.StdEncoding.EncodeToString(hub.CA))
 	file := fmt.Sprintf("apiVersion: v1\nkind: Config\ncurrent-context: c\ncontexts: [{name: c, context: {cluster: c, user: u}}]\n"+
 		"clusters: [{name: c, cluster: {server: %q, %s}}]\nusers: [{name: u, user: {%s}}]\n", hub.URL, cluster, cmp.Or(user, "token: "+hub.Config().BearerToken))
-	w.must(hub.Apply(w.Context(), fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: %s}, stringData: {value: %q, %s}}",
+	must.OK(w, hub.Apply(w.Context(), fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: %s}, stringData: {value: %q, %s}}",
 		w.namespace, name, "\ufeff"+strings.ReplaceAll(file, "\n", "\r\n"), strings.Join(extra, ", "))))
 }
 
@@ -182,7 +183,7 @@ func (w workspace) installed(namespace string) *site {
 	w.Helper()
 	store := agenthub.SecretStore{Client: corev1client.NewForConfigOrDie(hub.Config()), Namespace: namespace}
 	bootstrap, _, err := store.Load(w.Context())
-	w.must(err)
+	must.OK(w, err)
 	s := w.newSite(bootstrap.TokenValues, bootstrap.ClientID)
 	s.bootstrap.ClientRandom, s.report.Namespace = bootstrap.ClientRandom, namespace
 	store.Strict = true
@@ -195,18 +196,18 @@ func (w workspace) installed(namespace string) *site {
 func TestTheHubInstallsAnAgentAndAgainWhenAsked(t *testing.T) {
 	w := newWorkspace(t, "import")
 	downstream, err := client.New(hub.Config(), client.Options{})
-	w.must(err)
+	must.OK(w, err)
 	deployment, key := &appsv1.Deployment{}, client.ObjectKey{Namespace: "import-agent", Name: v1alpha1.AgentName}
 	edit := func(fields string, generation int64) corev1.PodSpec {
 		t.Helper()
 		spec, err := yaml.YAMLToJSON([]byte("kubeConfigSecret: edge\nagentNamespace: import-agent\n" + fields))
-		w.must(err)
+		must.OK(w, err)
 		w.apply("Cluster", "edge", "spec: "+string(spec))
 		await(w, w.key("edge"), func(c *v1alpha1.Cluster) string {
 			return fmt.Sprint(conditions.Get(c.Status.Conditions, v1alpha1.ConditionImported).ObservedGeneration == c.Generation, " ", importState(c))
 		}, "true Imported")
 		deployment = &appsv1.Deployment{}
-		if w.must(downstream.Get(t.Context(), key, deployment)); deployment.Generation != generation {
+		if must.OK(w, downstream.Get(t.Context(), key, deployment)); deployment.Generation != generation {
 			t.Fatalf("the Deployment has the generation %d, want %d", deployment.Generation, generation)
 		}
 		return deployment.Spec.Template.Spec
@@ -228,20 +229,20 @@ func TestTheHubInstallsAnAgentAndAgainWhenAsked(t *testing.T) {
 
 	pod := edit("privateRepoURL: mirror:5000"+everySetting, 2)
 	class, budget := &schedulingv1.PriorityClass{}, &policyv1.PodDisruptionBudget{}
-	w.must(errors.Join(downstream.Get(t.Context(), client.ObjectKey{Name: pod.PriorityClassName}, class), downstream.Get(t.Context(), key, budget)))
+	must.OK(w, errors.Join(downstream.Get(t.Context(), client.ObjectKey{Name: pod.PriorityClassName}, class), downstream.Get(t.Context(), key, budget)))
 	if !pod.HostNetwork || pod.Containers[0].Image != "mirror:5000/fleet/fleet-agent:v2" || class.Value != 1000000 || budget.Spec.MaxUnavailable.String() != "50%" {
 		t.Errorf("the pod is %+v, with %v and %v", pod, class, budget)
 	}
 	edit("agentSchedulingCustomization: {priorityClass: {value: 7}}", 3)
-	if w.must(downstream.Get(t.Context(), client.ObjectKeyFromObject(class), class)); class.Value != 7 || downstream.Get(t.Context(), key, budget) == nil {
+	if must.OK(w, downstream.Get(t.Context(), client.ObjectKeyFromObject(class), class)); class.Value != 7 || downstream.Get(t.Context(), key, budget) == nil {
 		t.Errorf("the priority is %d, or the budget is still there", class.Value)
 	}
 
 	// The cluster is rebuilt, and has lost the agent's memory.
 	s.stop()
 	old := agent{w, w.bearer(s.state.Credential.Token), "edge", s.state.Credential.Namespace}
-	w.must(old.listRecords())
-	w.must(downstream.Delete(t.Context(), deployment))
+	must.OK(w, old.listRecords())
+	must.OK(w, downstream.Delete(t.Context(), deployment))
 	edit("redeployAgentGeneration: 1", 1)
 	w.installed(key.Namespace).start().awaitBeats()
 	w.awaitRevoked(old.listRecords)
@@ -282,7 +283,7 @@ func TestWhatStopsAnImportIsNamedOnTheCluster(t *testing.T) {
 		if status, _ := json.Marshal(cluster.Status); strings.Contains(string(status), "hunter2") {
 			t.Errorf("the status of %s holds the credential: %s", name, status)
 		}
-		w.must(admin.Delete(t.Context(), cluster))
+		must.OK(w, admin.Delete(t.Context(), cluster))
 	}
 	if _, err := os.Stat(marker); err == nil {
 		t.Error("the kubeconfig's program ran")
@@ -294,7 +295,7 @@ func TestWhatStopsAnImportIsNamedOnTheCluster(t *testing.T) {
 func TestTheHubReplacesAnotherAgentOnlyWhenAllowedAndAStrictOneNever(t *testing.T) {
 	w := newWorkspace(t, "occupied")
 	install := func(arg string) {
-		w.must(hub.Apply(t.Context(), `{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: occupied, name: fleet-agent}, spec: {
+		must.OK(w, hub.Apply(t.Context(), `{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: occupied, name: fleet-agent}, spec: {
   selector: {matchLabels: {app: fleet-agent}},
   template: {metadata: {labels: {app: fleet-agent}}, spec: {containers: [{name: other, image: other, args: [`+arg+`]}]}}}}`))
 	}
@@ -310,9 +311,9 @@ func TestTheHubReplacesAnotherAgentOnlyWhenAllowedAndAStrictOneNever(t *testing.
 	install("--debug")
 	await(w, w.key("edge"), importState, "Imported")
 	downstream, err := client.New(hub.Config(), client.Options{})
-	w.must(err)
+	must.OK(w, err)
 	deployment := &appsv1.Deployment{}
-	w.must(downstream.Get(t.Context(), w.key(v1alpha1.AgentName), deployment))
+	must.OK(w, downstream.Get(t.Context(), w.key(v1alpha1.AgentName), deployment))
 	if containers := deployment.Spec.Template.Spec.Containers; len(containers) != 1 || containers[0].Image != agentImage {
 		t.Errorf("the containers are %+v", containers)
 	}

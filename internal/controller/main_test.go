@@ -20,6 +20,7 @@ import (
 	"github.com/fleet/fleet/internal/controller/plan"
 	"github.com/fleet/fleet/internal/daemon"
 	"github.com/fleet/fleet/internal/testbed/controlplane"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/tools"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
@@ -119,15 +120,8 @@ type workspace struct {
 func newWorkspace(t *testing.T, name string) workspace {
 	t.Parallel()
 	w := workspace{t, name}
-	w.must(hub.Apply(t.Context(), namespaceManifest(name)))
+	must.OK(w, hub.Apply(t.Context(), namespaceManifest(name)))
 	return w
-}
-
-func (w workspace) must(err error) {
-	w.Helper()
-	if err != nil {
-		w.Fatal(err)
-	}
 }
 
 // apply creates or changes a Fleet object, given its fields after the name.
@@ -137,7 +131,7 @@ func (w workspace) apply(kind, name string, fields ...string) {
 	if len(fields) > 0 && !strings.HasPrefix(fields[0], "spec:") {
 		metadata, fields = ", "+fields[0], fields[1:]
 	}
-	w.must(hub.Apply(w.Context(), fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {namespace: %s, name: %s%s}\n%s",
+	must.OK(w, hub.Apply(w.Context(), fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {namespace: %s, name: %s%s}\n%s",
 		v1alpha1.APIVersion, kind, w.namespace, name, metadata, strings.Join(fields, "\n"))))
 }
 

@@ -18,6 +18,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/protocol"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -25,7 +26,7 @@ import (
 func (w workspace) rights(token, namespace string) (rights []string) {
 	review, err := authorizationclient.NewForConfigOrDie(hub.TokenConfig(token)).SelfSubjectRulesReviews().Create(w.Context(),
 		&authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: namespace}}, metav1.CreateOptions{})
-	w.must(err)
+	must.OK(w, err)
 	for _, rule := range review.Status.ResourceRules {
 		names := rule.ResourceNames
 		if len(names) == 0 {
@@ -53,7 +54,7 @@ func product(verbs []string, resource string, names []string) (rights []string) 
 // documentedRights reads the manual's table: who, where, resource, names, verbs.
 func documentedRights(w workspace) map[string]bool {
 	page, err := os.ReadFile("../../docs/clusters.md")
-	w.must(err)
+	must.OK(w, err)
 	_, section, _ := strings.Cut(strings.ReplaceAll(string(page), "`", ""), "\n## Permissions")
 	section, _, _ = strings.Cut(section, "\n## ")
 	rights := map[string]bool{}
@@ -108,11 +109,11 @@ func TestDeletingLeavesNothingBehindOnTheHub(t *testing.T) {
 			await(w, w.key("edge"), importState, "Imported")
 
 			if what == "namespace" {
-				w.must(admin.Delete(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.namespace}}))
+				must.OK(w, admin.Delete(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.namespace}}))
 				w.awaitGone(client.ObjectKey{Name: w.namespace}, &corev1.Namespace{})
 			} else {
-				w.must(admin.DeleteAllOf(t.Context(), &v1alpha1.Cluster{}, client.InNamespace(w.namespace)))
-				w.must(admin.Delete(t.Context(), &v1alpha1.ClusterRegistrationToken{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "join"}}))
+				must.OK(w, admin.DeleteAllOf(t.Context(), &v1alpha1.Cluster{}, client.InNamespace(w.namespace)))
+				must.OK(w, admin.Delete(t.Context(), &v1alpha1.ClusterRegistrationToken{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "join"}}))
 			}
 			w.awaitGone(client.ObjectKey{Name: joined.home}, &corev1.Namespace{})
 			w.awaitGone(client.ObjectKey{Name: home}, &corev1.Namespace{})
@@ -131,11 +132,11 @@ func (w workspace) checkEmpty() error {
 	var secrets corev1.SecretList
 	var bindings rbacv1.RoleBindingList
 	for _, list := range []client.ObjectList{&clusters, &tokens, &requests} {
-		w.must(admin.List(w.Context(), list, here))
+		must.OK(w, admin.List(w.Context(), list, here))
 	}
-	w.must(admin.List(w.Context(), &accounts, here, ours))
-	w.must(admin.List(w.Context(), &secrets, here, ours))
-	w.must(admin.List(w.Context(), &bindings, ours))
+	must.OK(w, admin.List(w.Context(), &accounts, here, ours))
+	must.OK(w, admin.List(w.Context(), &secrets, here, ours))
+	must.OK(w, admin.List(w.Context(), &bindings, ours))
 	bindings.Items = slices.DeleteFunc(bindings.Items, func(b rbacv1.RoleBinding) bool { return b.Subjects[0].Namespace != w.namespace })
 	counts := []int{len(clusters.Items), len(tokens.Items), len(requests.Items), len(accounts.Items), len(secrets.Items), len(bindings.Items)}
 	if slices.Max(counts) > 0 {

@@ -13,6 +13,7 @@ import (
 	"github.com/fleet/fleet/internal/conditions"
 	"github.com/fleet/fleet/internal/names"
 	"github.com/fleet/fleet/internal/protocol"
+	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 func TestRegisteringCreatesAClusterAndLeavesNoCredentialBehind(t *testing.T) {
@@ -32,7 +33,7 @@ func TestRegisteringCreatesAClusterAndLeavesNoCredentialBehind(t *testing.T) {
 	w.awaitGone(client.ObjectKey{Namespace: v1alpha1.RegistrationNamespace, Name: protocol.GrantSecretName(&request.Spec, w.namespace)}, &corev1.Secret{})
 
 	repeated := &v1alpha1.ClusterRegistration{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "again"}, Spec: request.Spec}
-	w.must(token.Create(t.Context(), repeated))
+	must.OK(w, token.Create(t.Context(), repeated))
 	w.collect(token, repeated, protocol.GrantRefusalKey)
 }
 
@@ -48,10 +49,10 @@ func TestATokenTakesOverNoClusterUnlessAnOperatorAllowsIt(t *testing.T) {
 	if !strings.Contains(refusal, "annotate clusters.fleet.cattle.io edge fleet.cattle.io/allow-registration=true") {
 		t.Errorf("the refusal is %q", refusal)
 	}
-	w.must(first.listRecords())
+	must.OK(w, first.listRecords())
 
 	w.apply("Cluster", "edge", `annotations: {fleet.cattle.io/allow-registration: "true"}`, "spec: {clientID: id-1}")
-	w.must(w.join(token, second).listRecords())
+	must.OK(w, w.join(token, second).listRecords())
 	w.awaitRevoked(first.listRecords)
 	cluster := await(w, w.key("edge"), clusterState, "0/0 Ready")
 	if len(cluster.Labels) > 0 || cluster.Annotations[v1alpha1.AllowRegistrationAnnotation] != "" {
@@ -79,18 +80,18 @@ func TestAnExpiredTokenStopsWorkingButItsClustersGoOn(t *testing.T) {
 	w.awaitRevoked(func() error {
 		return token.Get(t.Context(), client.ObjectKey{Namespace: v1alpha1.RegistrationNamespace, Name: "any"}, &corev1.Secret{})
 	})
-	w.must(a.listRecords())
+	must.OK(w, a.listRecords())
 }
 
 func TestATokenNeverOverwritesASecretThatIsNotItsOwn(t *testing.T) {
 	w := newWorkspace(t, "clash")
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "db"}, StringData: map[string]string{"password": "kept"}}
-	w.must(admin.Create(t.Context(), secret))
+	must.OK(w, admin.Create(t.Context(), secret))
 	w.apply("ClusterRegistrationToken", "db")
 	token := await(w, w.key("db"), func(t *v1alpha1.ClusterRegistrationToken) string {
 		return conditions.Get(t.Status.Conditions, v1alpha1.ConditionReady).Message
 	}, "the Secret clash/db exists and is not this token's")
-	w.must(admin.Delete(t.Context(), token))
+	must.OK(w, admin.Delete(t.Context(), token))
 	w.awaitGone(w.key("db"), token)
 	await(w, w.key("db"), func(s *corev1.Secret) string { return string(s.Data["password"]) }, "kept")
 }
@@ -100,7 +101,7 @@ func TestDeletingAClusterRevokesItsCredential(t *testing.T) {
 	token := w.token("join", "{}")
 	a := w.join(token, w.ask(token, "id-1", nil))
 	cluster := await(w, w.key(a.cluster), clusterState, "0/0 Ready")
-	w.must(admin.Delete(t.Context(), cluster))
+	must.OK(w, admin.Delete(t.Context(), cluster))
 	w.awaitGone(w.key(a.cluster), cluster)
 	w.awaitRevoked(a.listRecords)
 }
@@ -108,10 +109,10 @@ func TestDeletingAClusterRevokesItsCredential(t *testing.T) {
 func TestANamespaceInTheWayIsNamedAndLeftAlone(t *testing.T) {
 	w := newWorkspace(t, "squat")
 	home := names.ClusterNamespace(w.namespace, "edge")
-	w.must(hub.Apply(t.Context(), namespaceManifest(home)))
+	must.OK(w, hub.Apply(t.Context(), namespaceManifest(home)))
 	w.apply("Cluster", "edge")
 	cluster := await(w, w.key("edge"), clusterState, "0/0 HubWriteFailed the namespace "+home+" exists but was not made for this cluster")
-	w.must(admin.Delete(t.Context(), cluster))
+	must.OK(w, admin.Delete(t.Context(), cluster))
 	w.awaitGone(w.key("edge"), cluster)
 	await(w, client.ObjectKey{Name: home}, func(n *corev1.Namespace) string { return string(n.Status.Phase) }, "Active")
 }

@@ -19,17 +19,10 @@ import (
 
 const top = "../../.."
 
-func readFile(t *testing.T, name string) []byte {
-	t.Helper()
-	data, err := os.ReadFile(name)
-	must.OK(t, err)
-	return data
-}
-
 func TestTheSchemaIsCurrent(t *testing.T) {
 	generated, err := generate(top)
 	must.OK(t, err)
-	if !bytes.Equal(generated, readFile(t, top+"/docs/fleet.schema.json")) {
+	if !bytes.Equal(generated, must.Get(os.ReadFile(top+"/docs/fleet.schema.json"))) {
 		t.Error("docs/fleet.schema.json is stale; run make generate")
 	}
 }
@@ -47,9 +40,9 @@ func TestTheSchemaJudgesFiles(t *testing.T) {
 		t.Error("found no examples")
 	}
 	for _, example := range examples {
-		valid[string(readFile(t, example))] = true
+		valid[string(must.Get(os.ReadFile(example)))] = true
 	}
-	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(readFile(t, top+"/docs/fleet-yaml.md"), -1) {
+	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(must.Get(os.ReadFile(top+"/docs/fleet-yaml.md")), -1) {
 		valid[string(block[1])] = true
 	}
 	for options, want := range valid {
@@ -64,7 +57,7 @@ func TestTheSchemaJudgesFiles(t *testing.T) {
 // The manual names each field in the first column of a table, by its path or as .KEY.
 func TestEveryFieldIsDescribed(t *testing.T) {
 	var rows []string
-	for _, row := range regexp.MustCompile(`(?m)^\| ([^|]*)\|`).FindAllStringSubmatch(string(readFile(t, top+"/docs/fleet-yaml.md")), -1) {
+	for _, row := range regexp.MustCompile(`(?m)^\| ([^|]*)\|`).FindAllStringSubmatch(string(must.Get(os.ReadFile(top+"/docs/fleet-yaml.md"))), -1) {
 		rows = append(rows, strings.Split(row[1], "`")...)
 	}
 	g := &generator{comments: map[string]string{}}

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/process"
 	"github.com/fleet/fleet/internal/testbed/tools"
 )
@@ -75,9 +76,7 @@ func New(t testing.TB, options Options) *Server {
 		options.Dir = t.TempDir()
 	}
 	s, err := Start(options)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.OK(t, err)
 	t.Cleanup(s.Close)
 	return s
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/tools"
 )
 
@@ -39,7 +40,7 @@ func (s *Server) ServeSSH(t testing.TB) *SSHD {
 	d := &SSHD{t: t, dir: t.TempDir(), repositories: s.dir, HostKeys: map[string]string{}}
 	d.findPrograms()
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	d.check(err)
+	must.OK(d.t, err)
 	d.addr = listener.Addr().String()
 	config := fmt.Sprintf("AuthorizedKeysFile %q\nSetEnv %q %s\nStrictModes no\nPermitUserRC no\nPasswordAuthentication no\nLoginGraceTime 0\n",
 		d.path("authorized_keys"), "PATH="+filepath.Dir(s.git)+":/usr/bin:/bin", strings.Join(isolation(), " "))
@@ -74,7 +75,7 @@ func (d *SSHD) findPrograms() {
 		d.t.Skip("this test needs OpenSSH's sshd: install it, or run `make tools` with conda on PATH")
 	}
 	sshd, err = filepath.EvalSymlinks(sshd)
-	d.check(err)
+	must.OK(d.t, err)
 	if d.keygen, err = exec.LookPath(filepath.Join(filepath.Dir(sshd), "ssh-keygen")); err != nil {
 		d.keygen = tools.Path(d.t, "ssh-keygen")
 	}
@@ -82,7 +83,7 @@ func (d *SSHD) findPrograms() {
 	d.command = []string{sshd, "-i", "-e", "-f", d.path("sshd_config")}
 	if os.Geteuid() != 0 {
 		me, err := user.Current()
-		d.check(err)
+		must.OK(d.t, err)
 		d.user = me.Username
 		return
 	}
@@ -131,7 +132,7 @@ func (d *SSHD) NewKey(args ...string) string {
 	d.runKeygen(append(args, "-f", "key")...)
 	d.write("authorized_keys", d.read("authorized_keys")+d.read("key.pub"))
 	key := d.read("key")
-	d.check(os.Remove(d.path("key")))
+	must.OK(d.t, os.Remove(d.path("key")))
 	return key
 }
 
@@ -147,17 +148,10 @@ func (d *SSHD) path(name string) string { return filepath.Join(d.dir, name) }
 
 func (d *SSHD) read(name string) string {
 	data, err := os.ReadFile(d.path(name))
-	d.check(err)
+	must.OK(d.t, err)
 	return string(data)
 }
 
 func (d *SSHD) write(name, content string) {
-	d.check(os.WriteFile(d.path(name), []byte(content), 0o600))
-}
-
-func (d *SSHD) check(err error) {
-	d.t.Helper()
-	if err != nil {
-		d.t.Fatal(err)
-	}
+	must.OK(d.t, os.WriteFile(d.path(name), []byte(content), 0o600))
 }
