@@ -14,6 +14,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/controller/match"
+	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/text"
 )
 
@@ -73,7 +74,7 @@ func (p comparison) compareOn(ctx context.Context, cluster *v1alpha1.Cluster, d 
 		differs("it would not be targeted, and its release would run on unmanaged; check its targets")
 		return nil
 	}
-	resolved, err := p.content.Resolve(bundle.Selection{Customizations: decision.Customizations, Facts: match.Facts(cluster, match.AllFacts())})
+	resolved, err := p.content.Resolve(bundle.Selection{Customizations: decision.Customizations, Facts: match.Facts(cluster, protocol.AllFacts())})
 	if err != nil {
 		differs("its options could not be resolved: %v", err)
 		return nil

@@ -15,10 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const (
-	placeholderPrefix = "encrypted-"
-	typeComment       = "comment"
-)
+const placeholderPrefix = "encrypted-"
 
 var (
 	valuePattern       = regexp.MustCompile(`^ENC\[AES256_GCM,data:([^,]+),iv:([^,]+),tag:([^,]+),type:(str|int|float|bool|bytes|time|comment)\]$`)

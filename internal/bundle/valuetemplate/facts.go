@@ -7,17 +7,11 @@ import (
 	"text/template/parse"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // Facts lists the facts that the template may read. It names a whole map unless it can tell the key.
 func (t *Template) Facts() []v1alpha1.FactName { return slices.Sorted(maps.Keys(t.facts)) }
-
-func allFacts() []v1alpha1.FactName {
-	return []v1alpha1.FactName{
-		v1alpha1.FactClusterName, v1alpha1.FactClusterNamespace,
-		v1alpha1.FactClusterLabels, v1alpha1.FactClusterAnnotations, v1alpha1.FactClusterValues,
-	}
-}
 
 type factSet map[v1alpha1.FactName]bool
 
@@ -71,7 +65,7 @@ func factPath(node parse.Node, atTop bool) ([]string, bool) {
 
 func (s factSet) add(fields []string) {
 	if len(fields) == 0 {
-		for _, fact := range allFacts() {
+		for _, fact := range protocol.AllFacts() {
 			s[fact] = true
 		}
 		return
@@ -86,7 +80,7 @@ func (s factSet) add(fields []string) {
 // validate refuses a field that no cluster has.
 func (s factSet) validate() error {
 	for _, name := range slices.Sorted(maps.Keys(s)) {
-		if fact, _ := name.Split(); !slices.Contains(allFacts(), fact) {
+		if fact, _ := name.Split(); !slices.Contains(protocol.AllFacts(), fact) {
 			return fmt.Errorf(".%s is not a fact; use .ClusterName, .ClusterNamespace, .ClusterLabels, .ClusterAnnotations or .ClusterValues", fact)
 		}
 	}

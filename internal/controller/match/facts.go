@@ -11,14 +11,6 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 )
 
-// AllFacts names every fact.
-func AllFacts() []v1alpha1.FactName {
-	return []v1alpha1.FactName{
-		v1alpha1.FactClusterName, v1alpha1.FactClusterNamespace,
-		v1alpha1.FactClusterLabels, v1alpha1.FactClusterAnnotations, v1alpha1.FactClusterValues,
-	}
-}
-
 // Facts returns those of cluster's facts that used names. Labels and annotations that tools keep for themselves are
 // never facts.
 func Facts(cluster *v1alpha1.Cluster, used []v1alpha1.FactName) v1alpha1.Facts {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/controller/match"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 func parse[T any](t *testing.T, text string) *T {
@@ -136,7 +137,7 @@ spec: {templateValues: {id: 9007199254740993, other: 1}}`)
 			[]v1alpha1.FactName{"ClusterName", "ClusterLabels.example.com/zone", "ClusterValues.id"},
 			v1alpha1.Facts{Name: "c", Labels: map[string]string{"example.com/zone": "a"}, Values: raw(`{"id":9007199254740993}`)},
 		},
-		{match.AllFacts(), v1alpha1.Facts{
+		{protocol.AllFacts(), v1alpha1.Facts{
 			Name: "c", Namespace: "ns",
 			Labels:      map[string]string{"env": "prod", "example.com/zone": "a", "fleet.cattle.io/cluster": "c"},
 			Annotations: map[string]string{"note": "hi"},

@@ -9,6 +9,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/conditions"
 	"github.com/fleet/fleet/internal/controller/match"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // Whatever has happened, a model that is rebuilt from the hub in any order must agree with the one that followed the
@@ -47,7 +48,7 @@ func randomStep(h *hub, random *rand.Rand) {
 		h.build(bundle, oneOf("0", "1", "2"), oneOf(everywhere, prodOnly, "{clusterGroup: g}", "{clusterName: c1}", "{clusterGroupSelector: {}}"))
 	case step == 7 && changeable:
 		h.change(bundle, func(b *v1alpha1.Bundle) {
-			b.Spec.Paused, b.Spec.Artifact.Facts = random.IntN(2) == 0, match.AllFacts()
+			b.Spec.Paused, b.Spec.Artifact.Facts = random.IntN(2) == 0, protocol.AllFacts()
 		})
 	case step == 8 && changeable:
 		h.withdraw(bundle)

@@ -24,6 +24,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/controller/registration/install"
+	"github.com/fleet/fleet/internal/kubeconfig"
 	"github.com/fleet/fleet/internal/protocol"
 )
 
@@ -148,7 +149,7 @@ func (r *importReconciler) kubeconfigSecret(ctx context.Context, cluster *v1alph
 	}
 	if secret == nil {
 		return nil, install.Errorf(v1alpha1.ReasonKubeconfigInvalid, "the Secret %s/%s does not exist; create it, with a kubeconfig under the key %q",
-			namespace, name, install.KubeconfigKey)
+			namespace, name, kubeconfig.SecretKey)
 	}
 	return secret, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/controller/match"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // Cluster is a real or made-up cluster, and the groups that it is in.
@@ -67,7 +68,7 @@ func Choose(spec *v1alpha1.BundleSpec, cluster Cluster) (Choice, error) {
 func choose(matcher *match.Matcher, cluster Cluster) Choice {
 	return Choice{
 		Decision: matcher.Match(match.Cluster{Name: cluster.Name, Labels: cluster.Labels, Groups: cluster.Groups}),
-		Facts:    match.Facts(&cluster.Cluster, match.AllFacts()),
+		Facts:    match.Facts(&cluster.Cluster, protocol.AllFacts()),
 	}
 }
 
@@ -89,7 +90,7 @@ func ChooseByName(spec *v1alpha1.BundleSpec, name string, cluster Cluster) (Choi
 	}
 	maps.Copy(labels, cluster.Labels)
 	cluster.Labels = labels
-	choice := Choice{Decision: match.Decision{Deploy: true, Target: name}, Facts: match.Facts(&cluster.Cluster, match.AllFacts())}
+	choice := Choice{Decision: match.Decision{Deploy: true, Target: name}, Facts: match.Facts(&cluster.Cluster, protocol.AllFacts())}
 	switch {
 	case entry.DoNotDeploy:
 		choice.Deploy, choice.ExcludedBy = false, name

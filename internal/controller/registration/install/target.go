@@ -27,9 +27,6 @@ const (
 	installer        = "fleet-controller"
 )
 
-// KubeconfigKey is where a Cluster's kubeConfigSecret holds the kubeconfig.
-const KubeconfigKey = kubeconfig.SecretKey
-
 // Error is a cause that belongs on the Cluster.
 type Error struct{ v1alpha1.Problem }
 
