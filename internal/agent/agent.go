@@ -147,7 +147,7 @@ func (a *Agent) Start(ctx context.Context) error {
 	}
 	defer a.keepers.close()
 	if incumbent.AwaitAgent(ctx, a.core, a.options.Namespace, a.options.Log) != nil || a.keepers.resume(ctx) != nil {
-		return nil //nolint:nilerr // ctx has ended.
+		return nil // ctx has ended.
 	}
 	var recovering sync.WaitGroup
 	defer recovering.Wait()

@@ -113,7 +113,7 @@ type handover struct {
 	session *session
 	entry   hub.Entry
 	// current ends when a newer entry arrives.
-	current context.Context //nolint:containedctx // It lives for one call of Deploy.
+	current context.Context // It lives for one call of Deploy.
 	// endTurn lets the bundles that are waited for have the attempt's turn.
 	endTurn func()
 }

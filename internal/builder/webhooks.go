@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	defaultWebhookSecret = "gitjob-webhook" //nolint:gosec // It is a name.
+	defaultWebhookSecret = "gitjob-webhook"
 	// byRepository indexes the cached GitRepos and OCIRepos by their webhook key.
 	byRepository = "builder.repository"
 	// startTimeout is how long a call waits for a replica that has just started. GitHub gives up after ten seconds.

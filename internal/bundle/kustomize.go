@@ -37,7 +37,7 @@ func (b *Bundle) Kustomization(resolved *Resolved, limits Limits) (*KustomizeTre
 	}
 	dir, err := topOf(b.Files).step(path.Join(".", b.Config.Root, written))
 	if err != nil {
-		return nil, nil //nolint:nilerr // Without the directory there is no kustomization, which Read has warned of.
+		return nil, nil // Without the directory there is no kustomization, which Read has warned of.
 	}
 	file, err := walk.find(dir)
 	if errors.Is(err, fs.ErrNotExist) {

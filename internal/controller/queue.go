@@ -112,7 +112,7 @@ func (q *queue) work(ctx context.Context, key model.Key, priority int) {
 	case ctx.Err() != nil:
 	case err != nil:
 		// A lasting error is logged at its first, second, fourth, eighth try and so on.
-		if tries := q.keys.NumRequeues(key) + 1; !outdated(err) && bits.OnesCount(uint(tries)) == 1 { //nolint:gosec // It is positive.
+		if tries := q.keys.NumRequeues(key) + 1; !outdated(err) && bits.OnesCount(uint(tries)) == 1 {
 			q.logger.Error("write failed", "what", q.name, "for", key.String(), "tries", tries, "error", err)
 		}
 		q.keys.AddWithOpts(priorityqueue.AddOpts{RateLimited: true, Priority: &priority}, key)

@@ -31,7 +31,7 @@ func (s step) change(others []step) (*Change, error) {
 	}
 	change.Notes = s.notes()
 	if change.Action == Changed && change.Options == "" && len(change.Objects)+len(change.Notes) == 0 {
-		return nil, nil //nolint:nilnil // No change is no error.
+		return nil, nil // No change is no error.
 	}
 	if s.after != nil && after.lacksValues() {
 		change.Notes = append(change.Notes, "helm.valuesFrom is read on the cluster, and is left out here; --values-from FILE stands in for it")

@@ -144,7 +144,7 @@ func (w *worktree) openClone(top string) (*worktreeDir, error) {
 	at := filepath.Join(w.root, top)
 	repo, err := gogit.PlainOpenWithOptions(at, &gogit.PlainOpenOptions{EnableDotGitCommonDir: true})
 	if errors.Is(err, gogit.ErrRepositoryNotExists) {
-		return nil, nil //nolint:nilnil // A stray .git is no error.
+		return nil, nil // A stray .git is no error.
 	} else if err != nil {
 		return nil, err
 	}

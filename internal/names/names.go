@@ -3,7 +3,7 @@
 package names
 
 import (
-	"crypto/md5" //nolint:gosec // It shortens names, and protects nothing.
+	"crypto/md5" // It shortens names, and protects nothing.
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
@@ -57,7 +57,7 @@ func ClusterNamespace(namespace, name string) string {
 func isAlphanumeric(r rune) bool { return 'a' <= r && r <= 'z' || '0' <= r && r <= '9' }
 
 func md5Hex(s string) string {
-	sum := md5.Sum([]byte(s)) //nolint:gosec // See the import.
+	sum := md5.Sum([]byte(s))
 	return hex.EncodeToString(sum[:])
 }
 

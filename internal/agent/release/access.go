@@ -129,7 +129,7 @@ func ignoreNotFound(err error) error {
 
 // actionTransport supplies two things that Helm takes from no argument: a context, and the field manager.
 type actionTransport struct {
-	ctx  context.Context //nolint:containedctx // Helm's requests carry none.
+	ctx  context.Context // Helm's requests carry none.
 	next http.RoundTripper
 }
 

@@ -31,7 +31,7 @@ var errSuperseded = errors.New("a newer version is waiting")
 // records what the API server answered to each write.
 type helmClient struct {
 	*kube.Client
-	ctx    context.Context //nolint:containedctx // Helm's interface passes none.
+	ctx    context.Context // Helm's interface passes none.
 	access *access
 	key    Key
 

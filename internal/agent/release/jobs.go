@@ -20,7 +20,7 @@ func expires(object runtime.Object) bool {
 
 // expiredJobs returns the Jobs of target that have run and gone, and that the upgrade does not change.
 func expiredJobs(original, target kube.ResourceList) (expired kube.ResourceList, err error) {
-	spec := func(job runtime.Object) any { return job.(*unstructured.Unstructured).Object["spec"] } //nolint:forcetypeassert // expires has checked.
+	spec := func(job runtime.Object) any { return job.(*unstructured.Unstructured).Object["spec"] } // expires has checked.
 	before := map[objectID]any{}
 	for _, info := range original {
 		if expires(info.Object) {

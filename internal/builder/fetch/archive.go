@@ -6,8 +6,8 @@ import (
 	"compress/bzip2"
 	"compress/gzip"
 	"context"
-	"crypto/md5"  //nolint:gosec // The user chose the checksum; the lock pins by SHA-256.
-	"crypto/sha1" //nolint:gosec // As above.
+	"crypto/md5" // The user chose the checksum; the lock pins by SHA-256.
+	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/hex"
@@ -104,7 +104,7 @@ func verifyChecksum(data []byte, checksum string) error {
 	if checksum == "" {
 		return nil
 	}
-	for name, hasher := range map[string]hash.Hash{"md5": md5.New(), "sha1": sha1.New(), "sha256": sha256.New(), "sha512": sha512.New()} { //nolint:gosec // See the imports.
+	for name, hasher := range map[string]hash.Hash{"md5": md5.New(), "sha1": sha1.New(), "sha256": sha256.New(), "sha512": sha512.New()} {
 		want, err := hex.DecodeString(strings.TrimPrefix(checksum, name+":"))
 		if err != nil || len(want) != hasher.Size() {
 			continue

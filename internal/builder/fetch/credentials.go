@@ -83,7 +83,7 @@ type URLPattern struct{ start, whole *regexp.Regexp }
 // CompileURLPattern compiles helmRepoURLRegex. The empty pattern gives nil, which matches nothing.
 func CompileURLPattern(pattern string) (*URLPattern, error) {
 	if pattern == "" {
-		return nil, nil //nolint:nilnil // A nil pattern is valid.
+		return nil, nil // A nil pattern is valid.
 	}
 	if _, err := regexp.Compile(pattern); err != nil {
 		return nil, err

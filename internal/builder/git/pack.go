@@ -176,7 +176,7 @@ func measure(ctx context.Context, data io.ReadSeeker, budget *budget) error {
 		if _, _, err := scanner.NextObject(&start); err != nil {
 			return err
 		}
-		if header.Type.IsDelta() && start.resultSize() > uint64(budget.limit) { //nolint:gosec // The limit is positive.
+		if header.Type.IsDelta() && start.resultSize() > uint64(budget.limit) {
 			return budget.exceeded()
 		}
 	}
@@ -202,7 +202,7 @@ func (d *deltaStart) resultSize() uint64 {
 
 // untilDone ends go-git's parsing, which takes no context.
 type untilDone struct {
-	ctx context.Context //nolint:containedctx // Read takes none.
+	ctx context.Context // Read takes none.
 	io.ReadSeeker
 }
 

@@ -118,7 +118,7 @@ func (p *Pool) transport(trust Trust, certificate Certificate) *http.Transport {
 }
 
 func (p *Pool) newTransport(trust Trust, certificate Certificate) *http.Transport {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: trust.Insecure} //nolint:gosec // The user asked for it.
+	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: trust.Insecure} // The user asked for it.
 	if len(trust.CABundle) > 0 {
 		roots, err := x509.SystemCertPool()
 		if err != nil {

@@ -33,4 +33,4 @@ func (b *Backoff) Skip() { b.next = time.Time{} }
 func (b Backoff) Wait(now time.Time) time.Duration { return max(b.next.Sub(now), time.Millisecond) }
 
 // Jitter keeps sources that were made together from polling together for ever. It never lengthens the wait.
-func Jitter(d time.Duration) time.Duration { return d - rand.N(d/10+1) } //nolint:gosec // It guards nothing.
+func Jitter(d time.Duration) time.Duration { return d - rand.N(d/10+1) }

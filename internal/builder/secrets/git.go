@@ -63,7 +63,7 @@ func gitHubApp(secret *corev1.Secret) (*git.GitHubApp, error) {
 	value := func(key string) string { return strings.TrimSpace(string(secret.Data[key])) }
 	switch missing := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return value(key) != "" }); len(missing) {
 	case len(keys):
-		return nil, nil //nolint:nilnil // No app is no error.
+		return nil, nil // No app is no error.
 	case 0:
 		return &git.GitHubApp{ID: value(keys[0]), InstallationID: value(keys[1]), PrivateKey: secret.Data[keys[2]], API: value("github_app_api_url")}, nil
 	default:

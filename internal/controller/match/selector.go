@@ -49,7 +49,7 @@ func NewSelector(criteria v1alpha1.Criteria) (Selector, error) {
 
 func compileLabels(selector *metav1.LabelSelector) (labels.Selector, error) {
 	if selector == nil {
-		return nil, nil //nolint:nilnil // Unset is a third case beside all and none.
+		return nil, nil // Unset is a third case beside all and none.
 	}
 	return metav1.LabelSelectorAsSelector(selector)
 }

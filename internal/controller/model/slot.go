@@ -205,7 +205,7 @@ func (s *slot) shareOf(outcome plan.Outcome) share {
 	// A cluster that is away can be left to its removal; it must not keep the bundle from being Ready, or deleted.
 	next.counted = outcome.State != "" && (s.wanted || s.live() || s.cluster.presence == plan.Online)
 	if next.ready = next.counted && outcome.State == v1alpha1.StateReady; next.ready {
-		next.objects = int32(s.line.Objects) //nolint:gosec // The CRD bounds it.
+		next.objects = int32(s.line.Objects) // The CRD bounds it.
 	}
 	return next
 }
