@@ -1,11 +1,17 @@
 package agent_test
 
 import (
+	"context"
+	"errors"
+	"net/http"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 func (s *site) entry(name string, content files, dependencies ...string) v1alpha1.Entry {
@@ -120,4 +126,36 @@ func TestOlderEntryIsRefusedAcrossRestartsAndRemovals(t *testing.T) {
 	}
 	s.await(s.write(one), "Ready")
 	s.wantData("a", "[v:one]")
+}
+
+func TestARemovalThatIsWithdrawnWhileItWaitsForItsTurnUninstallsNothing(t *testing.T) {
+	s := newSite(t)
+	s.options.Concurrency = 1
+	s.await(s.start().deploy("first", raw("", configMap("a", ""))), "Ready")
+	second := s.deploy("second", raw("", configMap("b", "")))
+	s.await(second, "Ready")
+	var held atomic.Bool
+	holding, release := context.WithCancel(t.Context())
+	defer release()
+	s.refuses.Store(new(func(request *http.Request) bool {
+		if request.Method == http.MethodDelete && strings.HasSuffix(request.URL.Path, "/configmaps/a") {
+			held.Store(true)
+			<-holding.Done()
+		}
+		return false
+	}))
+	first := s.remove("first")
+	wait.For(t, "the first removal to take the only turn", func() error {
+		if !held.Load() {
+			return errors.New("it has deleted nothing")
+		}
+		return nil
+	})
+	s.remove("second")
+	s.await(s.deploy("marker", raw("", configMap("c", ""))), "Ready")
+
+	s.await(s.write(second), "Ready")
+	release()
+	s.await(first, "Removed")
+	s.wantRevisions("second", "1:deployed")
 }

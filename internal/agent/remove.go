@@ -12,30 +12,19 @@ import (
 )
 
 // remove uninstalls the releases of an entry that is a removal, once those that come before it are done.
-func (w *worker) remove(ctx context.Context, entry hub.Entry) *setback {
+func (w *worker) remove(ctx, current context.Context, entry hub.Entry) *setback {
 	w.session.setInstalled(w.bundle, installation{})
 	w.keeper.close()
 	w.values.keep(nil)
-	// A removal that has begun is finished, whatever has happened since.
-	if entry.Stamp != w.memory.Stamp && len(w.releases()) > 0 {
-		if awaited, waiting := w.session.awaited(entry.After); waiting {
-			return &setback{reason: v1alpha1.ReasonWaitReplacement, final: true, message: fmt.Sprintf(
-				"%s is uninstalled once %s is installed, which may take over its objects; if this lasts, see that bundle's status",
-				w.bundle, awaited)}
-		}
-		if trouble := cmp.Or(w.session.checkDependents(entry), checkWindow(entry)); trouble != nil {
-			return trouble
-		}
-	}
-	endTurn, err := w.session.removals.take(ctx)
-	if err != nil {
-		return ledgerSetback(err)
+	endTurn, trouble := w.awaitRemovalTurn(ctx, current, entry)
+	if trouble != nil {
+		return trouble
 	}
 	defer endTurn()
 	if trouble := w.remember(ctx, memory{Bundle: w.bundle, Stamp: entry.Stamp}); trouble != nil {
 		return trouble
 	}
-	trouble := w.uninstall(ctx, w.releases(), release.Removal{
+	trouble = w.uninstall(ctx, w.releases(), release.Removal{
 		ServiceAccount: entry.ServiceAccount, KeepResources: entry.KeepResources, DeleteNamespace: entry.DeleteNamespace,
 		Restrictions: entry.Restrictions, Waiting: func(string) { endTurn() },
 	})
@@ -46,6 +35,36 @@ func (w *worker) remove(ctx context.Context, entry hub.Entry) *setback {
 		return ledgerSetback(err)
 	}
 	return nil
+}
+
+// awaitRemovalTurn returns once the removal may go ahead. One that has begun is finished, whatever has happened since.
+// Any other may wait long behind others, so it must still be wanted and allowed when its turn comes.
+func (w *worker) awaitRemovalTurn(ctx, current context.Context, entry hub.Entry) (endTurn func(), trouble *setback) {
+	check := func() *setback { return w.checkRemoval(entry) }
+	if entry.Stamp == w.memory.Stamp || len(w.releases()) == 0 {
+		current, check = ctx, func() *setback { return nil }
+	}
+	if trouble := check(); trouble != nil {
+		return nil, trouble
+	}
+	endTurn, err := w.session.removals.take(current)
+	if err != nil {
+		return nil, ledgerSetback(err)
+	}
+	if trouble := check(); trouble != nil {
+		endTurn()
+		return nil, trouble
+	}
+	return endTurn, nil
+}
+
+func (w *worker) checkRemoval(entry hub.Entry) *setback {
+	if awaited, waiting := w.session.awaited(entry.After); waiting {
+		return &setback{reason: v1alpha1.ReasonWaitReplacement, final: true, message: fmt.Sprintf(
+			"%s is uninstalled once %s is installed, which may take over its objects; if this lasts, see that bundle's status",
+			w.bundle, awaited)}
+	}
+	return cmp.Or(w.session.checkDependents(entry), checkWindow(entry))
 }
 
 // releases returns those that may be the bundle's.

@@ -20,6 +20,11 @@ type turns chan struct{}
 func (t turns) take(ctx context.Context) (end func(), err error) {
 	select {
 	case t <- struct{}{}:
+		// A select picks at random when both are ready.
+		if ctx.Err() != nil {
+			<-t
+			return nil, ctx.Err()
+		}
 		return sync.OnceFunc(func() { <-t }), nil
 	case <-ctx.Done():
 		return nil, ctx.Err()

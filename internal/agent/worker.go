@@ -119,7 +119,7 @@ func (w *worker) evaluate(ctx, current context.Context, entry hub.Entry) *setbac
 		return trouble
 	}
 	if entry.Remove {
-		return w.remove(ctx, entry)
+		return w.remove(ctx, current, entry)
 	}
 	if entry.Stamp != w.memory.Stamp {
 		if trouble := w.session.checkDependencies(entry); trouble != nil {
