@@ -109,6 +109,21 @@ func (f *forger) insist(ctx context.Context, kind forgery, workspace string) err
 	}
 }
 
+// awaitRefusal plants a stranger's artifact, and returns once an agent has refused it. The builder must be stopped.
+// Without this, a run in which the builder always came first would say nothing of verification.
+func (f *forger) awaitRefusal(ctx context.Context, workspace string) error {
+	before := f.rig.referee.Tally().Refusals
+	if err := f.plant(ctx, f.kinds[1], workspace); err != nil {
+		return err
+	}
+	return wait.Until(ctx, func() error {
+		if f.rig.referee.Tally().Refusals == before {
+			return fmt.Errorf("no agent has refused %s", f.kinds[1].name)
+		}
+		return nil
+	})
+}
+
 func (f *forger) plantings() (faults []fault) {
 	for _, workspace := range f.rig.workspaces() {
 		for _, kind := range f.kinds {

@@ -54,12 +54,21 @@ func (r *rig) proveChecks(ctx context.Context, forgeries *forger) error {
 	r.builder.Lock()
 	defer r.builder.Unlock()
 	r.builder.Stop()
-	victim.agent.Args = append(victim.agent.Args, "--insecure-skip-verify")
+	objections.Delete(referee.OnlyVerified)
 	victim.agent.Unlock()
-	if err = errors.Join(err, forgeries.plant(ctx, forgeries.kinds[0], victim.ID.Namespace)); err != nil {
+	if err = errors.Join(err, forgeries.awaitRefusal(ctx, victim.ID.Namespace)); err != nil {
 		return err
 	}
-	return prove(referee.OnlyVerified, func() error { return nil })
+	if detail, objected := objections.Load(referee.OnlyVerified); objected {
+		return fmt.Errorf("an agent that verifies has applied a forgery: %s", detail)
+	}
+
+	victim.agent.Lock()
+	victim.agent.Stop()
+	victim.agent.Args = append(victim.agent.Args, "--insecure-skip-verify")
+	victim.agent.Unlock()
+	// Whichever forgery the agent meets first breaks the rule, so an objection may come before this one is planted.
+	return prove(referee.OnlyVerified, sync.OnceValue(func() error { return forgeries.plant(ctx, forgeries.kinds[0], victim.ID.Namespace) }))
 }
 
 // proveFinalCheck deletes one object from a cluster that matches git. No other rule guards that object, and the hub

@@ -20,8 +20,8 @@ import (
 const (
 	soakSamples = 240
 	mebibyte    = 1 << 20
-	// soakCacheBytes is filled in the first quarter. An agent's index of its cache grows until then, and with the usual
-	// size that would be for days.
+	// soakCacheBytes is filled in the first quarter. An agent's index of its cache grows until the cache is full, which
+	// with the usual size takes thousands of commits.
 	soakCacheBytes = 2 * mebibyte
 )
 
