@@ -21,7 +21,7 @@ import (
 
 // The defaults of [Options].
 const (
-	// DefaultRest spans two of the collections that Go forces on a quiet process.
+	// DefaultRest spans two of the collections that Go forces on a quiet process, unless that skips them.
 	DefaultRest           = 4 * time.Minute
 	DefaultSamples        = 21
 	DefaultForeignObjects = 20000

@@ -120,9 +120,24 @@ func (g *rig) measureSamples(ctx context.Context, p phase, watch *stopwatch, eno
 	}
 	result, err := g.measure(ctx, p)
 	if err == nil {
-		result.Size, result.SampleSeconds, result.WallSeconds = Size{1, 1}, samples, slices.Sorted(slices.Values(samples))[len(samples)/2]
+		result.Size, result.SampleSeconds, result.WallSeconds = Size{1, 1}, samples, medianOverTime(samples)
 	}
 	return result, err
+}
+
+// medianOverTime weighs each sample by the time until the next. Samples are taken in turn, so a plain median would count
+// the quiet moments many times and a stall once.
+func medianOverTime(samples []float64) float64 {
+	sorted, left := slices.Sorted(slices.Values(samples)), 0.0
+	for _, took := range sorted {
+		left += (took + sampleGap.Seconds()) / 2
+	}
+	for _, took := range sorted {
+		if left -= took + sampleGap.Seconds(); left < 0 {
+			return took
+		}
+	}
+	return 0
 }
 
 func (w *stopwatch) sample(ctx context.Context, m *meter.Meter) (took time.Duration, err error) {

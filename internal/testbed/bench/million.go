@@ -27,7 +27,8 @@ func (r *runner) million(ctx context.Context, size Size) (*Result, error) {
 	r.deployed = f
 	perDeployment := func(m Measurement) float64 { return m.HubCPUSeconds() / float64(m.deployments()) }
 	result := againstFloor(deployed, floor)
-	result.Ratio = meter.Round(result.Ratio * float64(floor.Clusters) / float64(size.Clusters))
+	result.FloorScale = float64(size.Clusters) / float64(floor.Clusters)
+	result.Ratio = meter.Round(result.Ratio / result.FloorScale)
 	result.Also = slices.Concat(also, []Measurement{f.registration})
 	result.Targets = []Target{
 		under("wall time, minutes", deployed.WallSeconds/60, 20),

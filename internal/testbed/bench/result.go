@@ -49,6 +49,8 @@ type Result struct {
 	Ratio float64      `json:"ratio"`
 	Floor *Measurement `json:"floor,omitempty"`
 	Peer  *Measurement `json:"peer,omitempty"`
+	// FloorScale, if set, is what the floor's wall time was multiplied by for Ratio, since it did only part of the work.
+	FloorScale float64 `json:"floorScale,omitempty"`
 	// Also holds the scenario's other measurements.
 	Also    []Measurement `json:"also,omitempty"`
 	Targets []Target      `json:"targets"`

@@ -178,18 +178,26 @@ func (g *rig) measure(ctx context.Context, p phase) (Measurement, error) {
 	return result, err
 }
 
-// quietTime is longer than the controller holds any status back once its records are written.
-const quietTime = 1200 * time.Millisecond
+const (
+	// quietTime is longer than the controller holds a status back, and busyQuietTime than it holds back what a wide
+	// change means for each cluster. clustersReady shows whether their statuses are due, but nothing does so for views.
+	quietTime     = 1200 * time.Millisecond
+	busyQuietTime = 5500 * time.Millisecond
+)
 
 // awaitQuiet returns once the hub has had no write but to Leases for a while.
 func (g *rig) awaitQuiet(ctx context.Context) error {
+	pause := quietTime
+	if g.views() {
+		pause = busyQuietTime
+	}
 	for last := -1; ; {
 		writes, err := meter.CountWrites(ctx, g.subjects.Hub)
 		if err != nil || writes.BesideLeases() == last {
 			return err
 		}
 		last = writes.BesideLeases()
-		if err := wait.Pause(ctx, quietTime); err != nil {
+		if err := wait.Pause(ctx, pause); err != nil {
 			return err
 		}
 	}

@@ -127,7 +127,7 @@ func TotalMemory() (int64, error) {
 	if info.MemTotalBytes == nil {
 		return 0, errors.New("/proc/meminfo has no MemTotal")
 	}
-	return int64(*info.MemTotalBytes), nil //nolint:gosec // No machine has 8 EiB.
+	return int64(*info.MemTotalBytes), nil
 }
 
 // Processor names the machine's CPU, if it says.
