@@ -4,6 +4,7 @@
 package registration
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -56,6 +57,9 @@ func finish(again time.Duration, err error) (reconcile.Result, error) {
 	switch {
 	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err):
 		return reconcile.Result{RequeueAfter: 200 * time.Millisecond}, nil
+	case errors.Is(err, context.Canceled):
+		// The program is stopping.
+		return reconcile.Result{}, nil
 	case err != nil:
 		return reconcile.Result{}, err
 	}

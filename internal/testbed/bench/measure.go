@@ -55,7 +55,8 @@ func (r *runner) measure(ctx context.Context, p phase) (result Measurement, err 
 	if p.size.deployments() > 0 {
 		result.WritesPerDeployment = meter.Round(float64(result.Writes) / float64(p.size.deployments()))
 	}
-	r.sayf("that took %s s", number(result.WallSeconds))
+	// A later failure leaves no result, so the main figures are told now.
+	r.sayf("that took %s s; CPU s: %s; %d writes beside Leases", number(result.WallSeconds), listed(result.CPUSeconds), result.WritesByKind.BesideLeases())
 	return result, err
 }
 
