@@ -37,8 +37,8 @@ func TestFoldersImportOnlyWhatLiesBelowThem(t *testing.T) {
 	all := append([]string{"testbed"}, product...)
 	// Folders are named without "internal/". Each may also import itself and the shared ones, which import nothing else.
 	shared := []string{
-		"api", "conditions", "daemon", "defaultaccount", "incumbent", "jsonwatch", "kubeconfig", "listing", "manifest", "metrics", "names",
-		"optimistic", "protocol", "tenancy", "text", "version",
+		"api", "concurrently", "conditions", "daemon", "defaultaccount", "incumbent", "jsonwatch", "kubeconfig", "listing", "manifest", "metrics",
+		"names", "optimistic", "protocol", "tenancy", "text", "version",
 	}
 	mayImport := map[string][]string{
 		"bundle":     nil,

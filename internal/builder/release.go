@@ -105,7 +105,7 @@ func (r *release) publishSet(ctx context.Context, publisher *publish.Publisher, 
 // An error means that the hub failed.
 func (r *release) write(ctx context.Context, bundles *hub.Bundles) error {
 	refusals := make([]error, len(r.members))
-	err := hub.Each(r.members, func(i int, m hub.Member) error {
+	err := hub.Each(ctx, r.members, func(i int, m hub.Member) error {
 		if _, refusals[i] = bundles.Write(ctx, m); isRefusal(refusals[i]) {
 			return nil
 		}
@@ -133,7 +133,7 @@ func (r *release) write(ctx context.Context, bundles *hub.Bundles) error {
 			"the build did not find %s, such as %s; nothing is removed until the build's errors are fixed", text.Count(len(leaving), "running Bundle"), leaving[0].Name)))
 		return nil
 	}
-	return hub.Each(leaving, func(_ int, b *v1alpha1.Bundle) error { return bundles.Withdraw(ctx, b.Name) })
+	return hub.Each(ctx, leaving, func(_ int, b *v1alpha1.Bundle) error { return bundles.Withdraw(ctx, b.Name) })
 }
 
 // isRefusal reports whether the failure of a write concerns that Bundle alone.

@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/concurrently"
 	"github.com/fleet/fleet/internal/listing"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/artifact"
@@ -150,16 +149,11 @@ func (c *Comparison) pull(ctx context.Context, client *registry.Client, refs []o
 		return nil, err
 	}
 	contents := make([]*bundle.Bundle, len(refs))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallel)
-	for i, ref := range refs {
-		group.Go(func() error {
-			pulled, err := puller.Pull(ctx, ref, c.Verifier, c.Scope)
-			if err == nil {
-				contents[i] = pulled.Bundle
-			}
-			return err
-		})
-	}
-	return contents, group.Wait()
+	return contents, concurrently.Each(ctx, parallel, refs, func(ctx context.Context, i int, ref oci.DigestRef) error {
+		pulled, err := puller.Pull(ctx, ref, c.Verifier, c.Scope)
+		if err == nil {
+			contents[i] = pulled.Bundle
+		}
+		return err
+	})
 }

@@ -10,11 +10,10 @@ import (
 	"io/fs"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/bundle/render"
+	"github.com/fleet/fleet/internal/concurrently"
 )
 
 // Options tune a build. The zero value reads bundles offline, and renders none.
@@ -114,23 +113,15 @@ func NothingToDeploy() bundle.Finding {
 // Each calls work for the locations, several at once, and returns the results in their order.
 func Each[T any](ctx context.Context, locations []bundle.Location, options Options, work func(context.Context, bundle.Location) (T, error)) ([]T, error) {
 	results := make([]T, len(locations))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(cmp.Or(options.Concurrency, 4))
-	for i, at := range locations {
-		group.Go(func() (err error) {
-			defer func() { // One repository's files must not end a builder that serves all.
-				if cause := recover(); cause != nil {
-					err = fmt.Errorf("%s: a bug in Fleet stopped the build; please report it: %v", at.Path(), cause)
-				}
-			}()
-			if err := ctx.Err(); err != nil {
-				return err
+	return results, concurrently.Each(ctx, cmp.Or(options.Concurrency, 4), locations, func(ctx context.Context, i int, at bundle.Location) (err error) {
+		defer func() { // One repository's files must not end a builder that serves all.
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("%s: a bug in Fleet stopped the build; please report it: %v", at.Path(), cause)
 			}
-			results[i], err = work(ctx, at)
-			return err
-		})
-	}
-	return results, group.Wait()
+		}()
+		results[i], err = work(ctx, at)
+		return err
+	})
 }
 
 // Read loads one bundle, with the remote inputs that lock pins. The error is the context's.

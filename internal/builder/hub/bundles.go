@@ -7,9 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/retry"
@@ -17,6 +15,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/concurrently"
 	"github.com/fleet/fleet/internal/protocol"
 )
 
@@ -148,22 +147,9 @@ func (s *Bundles) Rest(members []Member, failed []bundle.Location) (standing, le
 
 // Each calls write for several items at once, so that the hub commits them together and the controller sees one
 // change. After an error it begins no more, and lets those under way end.
-func Each[T any](items []T, write func(index int, item T) error) error {
+func Each[T any](ctx context.Context, items []T, write func(index int, item T) error) error {
 	const atOnce = 8
-	var group errgroup.Group
-	var failed atomic.Bool
-	group.SetLimit(atOnce)
-	for i, item := range items {
-		group.Go(func() error {
-			if failed.Load() {
-				return nil
-			}
-			err := write(i, item)
-			failed.CompareAndSwap(false, err != nil)
-			return err
-		})
-	}
-	return group.Wait()
+	return concurrently.Each(ctx, atOnce, items, func(_ context.Context, i int, item T) error { return write(i, item) })
 }
 
 // Write creates or updates a member's Bundle, and makes no request if that is as it should be.
@@ -208,7 +194,7 @@ func (s *Bundles) Behind() bool {
 
 // Follow passes the source's labels and pause on to every Bundle, also to those that do not build or are withdrawn.
 func (s *Bundles) Follow(ctx context.Context) error {
-	return Each(s.All(), func(_ int, b *v1alpha1.Bundle) error {
+	return Each(ctx, s.All(), func(_ int, b *v1alpha1.Bundle) error {
 		if b.DeletionTimestamp != nil || !s.source.behind(b) {
 			return nil
 		}

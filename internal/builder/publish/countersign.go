@@ -5,8 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/fleet/fleet/internal/concurrently"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/artifact"
 	"github.com/fleet/fleet/internal/oci/signing"
@@ -32,15 +31,11 @@ func (p *Publisher) Countersign(ctx context.Context, ref oci.DigestRef, scope st
 		return nil, err
 	}
 	signed := make([]Countersigned, len(top.Entries)+1)
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(parallel)
-	for i, entry := range top.Entries {
-		group.Go(func() error {
-			signed[i] = Countersigned{Ref: ref.Repository.At(entry.Digest), Path: entry.Path}
-			return p.countersign(groupCtx, &signed[i], scope)
-		})
-	}
-	if err := group.Wait(); err != nil {
+	err = concurrently.Each(ctx, parallel, top.Entries, func(ctx context.Context, i int, entry artifact.Entry) error {
+		signed[i] = Countersigned{Ref: ref.Repository.At(entry.Digest), Path: entry.Path}
+		return p.countersign(ctx, &signed[i], scope)
+	})
+	if err != nil {
 		return nil, err
 	}
 	signed[len(top.Entries)].Ref = ref

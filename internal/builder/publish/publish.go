@@ -10,9 +10,9 @@ import (
 	"sync"
 
 	"github.com/opencontainers/go-digest"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/concurrently"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/artifact"
 	"github.com/fleet/fleet/internal/oci/registry"
@@ -117,31 +117,28 @@ func (p *Publisher) membersOf(ctx context.Context, source Source) map[digest.Dig
 func (p *Publisher) publish(ctx context.Context, source Source, bundles []Bundle, known map[digest.Digest]int64, tags []string) (*Result, error) {
 	published, lost := make([]Published, len(bundles)), make([]bool, len(bundles))
 	repository := p.repository(source.Repository).Batch()
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(parallel)
+	atOnce := parallel
 	if slices.ContainsFunc(bundles, func(b Bundle) bool { return b.Content != nil }) {
-		group.SetLimit(parallelUploads)
+		atOnce = parallelUploads
 	}
 	var telling sync.Mutex
-	for i, b := range bundles {
-		group.Go(func() (err error) {
-			if size, ok := known[b.Keep]; ok && b.Content == nil {
-				published[i] = Published{Path: b.Path, Ref: source.Repository.At(b.Keep), size: size}
-			} else {
-				published[i], err = p.publishBundle(groupCtx, repository, source, b)
-			}
-			if lost[i] = errors.Is(err, errLost); lost[i] {
-				return nil
-			}
-			if err == nil && p.Progress != nil {
-				telling.Lock()
-				defer telling.Unlock()
-				p.Progress(published[i])
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	err := concurrently.Each(ctx, atOnce, bundles, func(ctx context.Context, i int, b Bundle) (err error) {
+		if size, ok := known[b.Keep]; ok && b.Content == nil {
+			published[i] = Published{Path: b.Path, Ref: source.Repository.At(b.Keep), size: size}
+		} else {
+			published[i], err = p.publishBundle(ctx, repository, source, b)
+		}
+		if lost[i] = errors.Is(err, errLost); lost[i] {
+			return nil
+		}
+		if err == nil && p.Progress != nil {
+			telling.Lock()
+			defer telling.Unlock()
+			p.Progress(published[i])
+		}
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	result := &Result{Bundles: []Published{}}

@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/fleet/fleet/internal/bundle"
+	"github.com/fleet/fleet/internal/concurrently"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/artifact"
 	"github.com/fleet/fleet/internal/oci/trust"
@@ -41,18 +40,14 @@ func (p *Publisher) Whole(ctx context.Context, ref oci.DigestRef, scope string) 
 	if top == nil {
 		return false, err
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallel)
-	for _, entry := range top.Entries {
-		group.Go(func() error {
-			manifest, err := p.intact(ctx, ref.Repository.At(entry.Digest), trust.Namespace(scope))
-			if err == nil && manifest == nil {
-				return errLost
-			}
-			return err
-		})
-	}
-	if err = group.Wait(); errors.Is(err, errLost) {
+	err = concurrently.Each(ctx, parallel, top.Entries, func(ctx context.Context, _ int, entry artifact.Entry) error {
+		manifest, err := p.intact(ctx, ref.Repository.At(entry.Digest), trust.Namespace(scope))
+		if err == nil && manifest == nil {
+			return errLost
+		}
+		return err
+	})
+	if errors.Is(err, errLost) {
 		return false, nil
 	}
 	return err == nil, err

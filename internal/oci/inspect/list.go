@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/opencontainers/go-digest"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/fleet/fleet/internal/concurrently"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/artifact"
 	"github.com/fleet/fleet/internal/oci/registry"
@@ -50,21 +50,17 @@ func List(ctx context.Context, repository *registry.Repository) (*Listing, error
 	tags = slices.DeleteFunc(tags, oci.IsCosignTag)
 	slices.Sort(tags)
 	manifests := make([]*artifact.Manifest, len(tags))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallel)
-	for i, tag := range tags {
-		group.Go(func() error {
-			blob, err := repository.Tagged(ctx, tag)
-			if err == nil {
-				manifests[i], err = artifact.ParseManifest(blob)
-			}
-			if errors.Is(err, oci.ErrNotFound) || errors.Is(err, oci.ErrInvalid) {
-				return nil
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	err = concurrently.Each(ctx, parallel, tags, func(ctx context.Context, i int, tag string) error {
+		blob, err := repository.Tagged(ctx, tag)
+		if err == nil {
+			manifests[i], err = artifact.ParseManifest(blob)
+		}
+		if errors.Is(err, oci.ErrNotFound) || errors.Is(err, oci.ErrInvalid) {
+			return nil
+		}
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	return newListing(repository.Name(), tags, manifests), nil

@@ -6,8 +6,8 @@ import (
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/fleet/fleet/internal/concurrently"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/artifact"
 	"github.com/fleet/fleet/internal/oci/signature"
@@ -84,7 +84,7 @@ func (c Copier) gatherFrom(ctx context.Context, load *cargo, d digest.Digest, ta
 		}
 	}
 	load.bundles = make([]*part, len(entries))
-	return load, inParallel(ctx, entries, func(ctx context.Context, i int, entry artifact.Entry) (err error) {
+	return load, concurrently.Each(ctx, parallel, entries, func(ctx context.Context, i int, entry artifact.Entry) (err error) {
 		load.bundles[i], err = c.gatherPart(ctx, load, entry.Digest, entry.Path)
 		if err == nil && load.bundles[i].IsSet() {
 			err = oci.Invalidf("it is a set inside a set; publish it again")
@@ -145,13 +145,4 @@ func (c *cargo) blob(ctx context.Context, p *part, desc ocispec.Descriptor) ([]b
 		return nil, fmt.Errorf("%s: %w", p, err)
 	}
 	return data, nil
-}
-
-func inParallel[T any](ctx context.Context, items []T, do func(context.Context, int, T) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallel)
-	for i, item := range items {
-		group.Go(func() error { return do(ctx, i, item) })
-	}
-	return group.Wait()
 }

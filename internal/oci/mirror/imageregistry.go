@@ -19,6 +19,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/fleet/fleet/internal/bundle/images"
+	"github.com/fleet/fleet/internal/concurrently"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/registry"
 )
@@ -159,7 +160,7 @@ func (r *imageRegistries) push(ctx context.Context, img *image, to images.Ref, w
 		return err
 	}
 	begin()
-	err = inParallel(ctx, img.blobs, func(ctx context.Context, _ int, blob content) error {
+	err = concurrently.Each(ctx, parallel, img.blobs, func(ctx context.Context, _ int, blob content) error {
 		layer, err := partial.CompressedToLayer(&upload{content: blob, ctx: ctx, written: written})
 		return cmp.Or(err, r.pusher.Upload(ctx, repository.name, layer))
 	})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleet/fleet/internal/bundle"
 	"github.com/fleet/fleet/internal/bundle/images"
+	"github.com/fleet/fleet/internal/concurrently"
 	"github.com/fleet/fleet/internal/oci/registry"
 	"github.com/fleet/fleet/internal/text"
 )
@@ -73,7 +74,7 @@ func (c Copier) warnOfDoubts(list *ImageList) {
 
 func (c Copier) findImages(ctx context.Context, load *cargo) (*ImageList, error) {
 	names, doubts := make([][]string, len(load.bundles)), make([][]string, len(load.bundles))
-	err := inParallel(ctx, load.bundles, func(ctx context.Context, i int, p *part) error {
+	err := concurrently.Each(ctx, parallel, load.bundles, func(ctx context.Context, i int, p *part) error {
 		b, err := p.Bundle(ctx)
 		if err == nil {
 			names[i], doubts[i], err = c.Images.Find(ctx, p.path, b)
@@ -139,7 +140,7 @@ func (c Copier) fetchImages(ctx context.Context, load *cargo, known map[images.R
 		return nil, err
 	}
 	fetched := make([]*image, len(wanted))
-	return fetched, inParallel(ctx, wanted, func(ctx context.Context, i int, needed NeededImage) (err error) {
+	return fetched, concurrently.Each(ctx, parallel, wanted, func(ctx context.Context, i int, needed NeededImage) (err error) {
 		if fetched[i], err = origin.fetch(ctx, needed.Ref, c.Images.Platforms); err != nil {
 			return fmt.Errorf("%s: %w; to go on without it, give --except-image %s", needed, err, needed.Ref.Repository())
 		}

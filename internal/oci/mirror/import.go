@@ -10,6 +10,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/fleet/fleet/internal/bundle/images"
+	"github.com/fleet/fleet/internal/concurrently"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/registry"
 	"github.com/fleet/fleet/internal/oci/signature"
@@ -56,7 +57,7 @@ func (c Copier) unload(ctx context.Context, in *archive, to Destination) (*cargo
 	if err != nil {
 		return nil, err
 	}
-	err = inParallel(ctx, load.bundles, func(ctx context.Context, _ int, p *part) error { return source.checkWhole(ctx, p) })
+	err = concurrently.Each(ctx, parallel, load.bundles, func(ctx context.Context, _ int, p *part) error { return source.checkWhole(ctx, p) })
 	switch {
 	case err != nil:
 		return nil, err
@@ -116,7 +117,7 @@ func (c Copier) unloadImages(ctx context.Context, in *archive, load *cargo, to D
 		return nil, err
 	}
 	found := make([]*image, len(list.Images))
-	err = inParallel(ctx, list.Images, func(ctx context.Context, i int, needed NeededImage) (err error) {
+	err = concurrently.Each(ctx, parallel, list.Images, func(ctx context.Context, i int, needed NeededImage) (err error) {
 		if at, copied := c.Images.Site.Locate(needed.Ref); copied && !except.Cover(needed.Ref) {
 			found[i], err = in.image(ctx, needed, target, at)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/fleet/fleet/internal/concurrently"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/artifact"
 	"github.com/fleet/fleet/internal/oci/registry"
@@ -37,7 +38,7 @@ func (c Copier) push(ctx context.Context, load *cargo, to Destination) (*Result,
 	if result.Images, err = c.pushImages(ctx, load.images, to.Client, p.written); err != nil {
 		return nil, interrupted(err)
 	}
-	err = inParallel(ctx, load.bundles, func(ctx context.Context, _ int, b *part) error { return p.part(ctx, b) })
+	err = concurrently.Each(ctx, parallel, load.bundles, func(ctx context.Context, _ int, b *part) error { return p.part(ctx, b) })
 	if err == nil && load.top.IsSet() {
 		err = p.part(ctx, load.top)
 	}

@@ -14,8 +14,8 @@ import (
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/fleet/fleet/internal/concurrently"
 	"github.com/fleet/fleet/internal/oci"
 	"github.com/fleet/fleet/internal/oci/artifact"
 	"github.com/fleet/fleet/internal/oci/registry"
@@ -66,19 +66,15 @@ func Survey(ctx context.Context, repository *registry.Repository, sets ...digest
 	slices.Sort(tags)
 	tags = slices.DeleteFunc(tags, in.noteAttached)
 	manifests := make([]oci.Blob, len(tags)+len(sets))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallel)
-	for i := range manifests {
-		group.Go(func() (err error) {
-			if i < len(tags) {
-				manifests[i], err = repository.Tagged(ctx, tags[i])
-			} else {
-				manifests[i], err = repository.Manifest(ctx, sets[i-len(tags)])
-			}
-			return ignoreNotFound(err)
-		})
-	}
-	if err := group.Wait(); err != nil {
+	err = concurrently.Each(ctx, parallel, manifests, func(ctx context.Context, i int, _ oci.Blob) (err error) {
+		if i < len(tags) {
+			manifests[i], err = repository.Tagged(ctx, tags[i])
+		} else {
+			manifests[i], err = repository.Manifest(ctx, sets[i-len(tags)])
+		}
+		return ignoreNotFound(err)
+	})
+	if err != nil {
 		return nil, fmt.Errorf("find what %s holds: %w", repository.Name(), err)
 	}
 	for i, manifest := range manifests {
