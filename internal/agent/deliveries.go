@@ -9,19 +9,13 @@ import (
 )
 
 // followDeliveries starts the watches on what the hub hands over beside the records.
-func (s *session) followDeliveries(ctx context.Context) (err error) {
-	if s.deliveries, err = s.connection.Deliveries(s.deliveryChanged); err != nil {
-		return err
-	}
-	if s.keys, err = s.connection.PublishedKeys(s.keysChanged.fire); err != nil {
-		return err
-	}
+func (s *session) followDeliveries(ctx context.Context) {
+	s.deliveries, s.keys = s.connection.Deliveries(s.deliveryChanged), s.connection.PublishedKeys(s.keysChanged.fire)
 	s.registries = &registries{own: s.options.Puller, strict: s.options.Strict, deliveries: s.deliveries}
 	s.running.Go(func() { s.deliveries.Run(ctx) })
 	if s.options.Strict || s.trust.pinsKeys() {
 		s.running.Go(func() { s.keys.Run(ctx) })
 	}
-	return nil
 }
 
 // deliveryChanged wakes the workers whose entries name a copy. One that waits for an artifact tries again by itself.

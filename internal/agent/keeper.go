@@ -168,10 +168,7 @@ func (k *keeper) publish(found finding) {
 
 func (k *keeper) watch(ctx context.Context, outcome *release.Outcome) {
 	k.recalled = false
-	if err := k.tracker.Track(outcome.Set); err != nil {
-		k.publish(finding{outcome: outcome, err: err})
-		return
-	}
+	k.tracker.Track(outcome.Set)
 	for {
 		found, pause := k.look(ctx, outcome)
 		if ctx.Err() != nil {

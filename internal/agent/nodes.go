@@ -14,8 +14,8 @@ import (
 // nodes follows the cluster's nodes, and keeps of each only whether it is Ready.
 type nodes struct{ *informer.Informer }
 
-func watchNodes(core corev1client.CoreV1Interface, failed func(error)) (nodes, error) {
-	watch, err := informer.New(core.Nodes(), informer.Options{
+func watchNodes(core corev1client.CoreV1Interface, failed func(error)) nodes {
+	return nodes{informer.New(core.Nodes(), informer.Options{
 		Example: &corev1.Node{}, Failed: failed, Changed: func(informer.Event) {},
 		Trim: func(object metav1.Object) {
 			if node, ok := object.(*corev1.Node); ok {
@@ -25,8 +25,7 @@ func watchNodes(core corev1client.CoreV1Interface, failed func(error)) (nodes, e
 				node.Labels, node.Annotations, node.Spec, node.Status = nil, nil, corev1.NodeSpec{}, corev1.NodeStatus{Conditions: ready}
 			}
 		},
-	})
-	return nodes{watch}, err
+	})}
 }
 
 // count waits for the first list, until ctx ends.

@@ -29,7 +29,7 @@ type offer struct {
 }
 
 // watchOffer starts the watches, which read metadata alone.
-func (s *session) watchOffer(ctx context.Context) (*offer, error) {
+func (s *session) watchOffer(ctx context.Context) *offer {
 	o := &offer{releases: s.releases, namespaces: map[string]time.Time{}}
 	kindsChanged := func(informer.Event) { o.kindsChanged() }
 	for resource, changed := range map[schema.GroupVersionResource]func(informer.Event){
@@ -37,7 +37,7 @@ func (s *session) watchOffer(ctx context.Context) (*offer, error) {
 		{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}:             kindsChanged,
 		corev1.SchemeGroupVersion.WithResource("namespaces"):                                  o.namespaceChanged,
 	} {
-		watch, err := informer.New(s.metadata.Resource(resource), informer.Options{
+		watch := informer.New(s.metadata.Resource(resource), informer.Options{
 			Example: &metav1.PartialObjectMetadata{},
 			Trim:    func(object metav1.Object) { object.SetAnnotations(nil) },
 			Failed:  s.logOnce("cannot watch the " + resource.Resource),
@@ -47,9 +47,6 @@ func (s *session) watchOffer(ctx context.Context) (*offer, error) {
 				}
 			},
 		})
-		if err != nil {
-			return nil, err
-		}
 		s.running.Go(func() { watch.Run(ctx) })
 		s.running.Go(func() {
 			// What came before the first list has no event.
@@ -58,7 +55,7 @@ func (s *session) watchOffer(ctx context.Context) (*offer, error) {
 			}
 		})
 	}
-	return o, nil
+	return o
 }
 
 func (o *offer) kindsChanged() {

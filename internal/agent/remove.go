@@ -40,20 +40,26 @@ func (w *worker) remove(ctx, current context.Context, entry hub.Entry) *setback 
 // awaitRemovalTurn returns once the removal may go ahead. One that has begun is finished, whatever has happened since.
 // Any other may wait long behind others, so it must still be wanted and allowed when its turn comes.
 func (w *worker) awaitRemovalTurn(ctx, current context.Context, entry hub.Entry) (endTurn func(), trouble *setback) {
-	check := func() *setback { return w.checkRemoval(entry) }
 	if entry.Stamp == w.memory.Stamp || len(w.releases()) == 0 {
-		current, check = ctx, func() *setback { return nil }
+		return w.takeRemovalTurn(ctx)
 	}
-	if trouble := check(); trouble != nil {
+	if trouble := w.checkRemoval(entry); trouble != nil {
 		return nil, trouble
 	}
-	endTurn, err := w.session.removals.take(current)
-	if err != nil {
-		return nil, ledgerSetback(err)
+	if endTurn, trouble = w.takeRemovalTurn(current); trouble != nil {
+		return nil, trouble
 	}
-	if trouble := check(); trouble != nil {
+	if trouble := w.checkRemoval(entry); trouble != nil {
 		endTurn()
 		return nil, trouble
+	}
+	return endTurn, nil
+}
+
+func (w *worker) takeRemovalTurn(ctx context.Context) (endTurn func(), trouble *setback) {
+	endTurn, err := w.session.removals.take(ctx)
+	if err != nil {
+		return nil, ledgerSetback(err)
 	}
 	return endTurn, nil
 }

@@ -56,22 +56,14 @@ func newSession(a *Agent, connection *hub.Connection) *session {
 	}
 }
 
-func (s *session) run(ctx context.Context) (err error) {
-	if s.inventory, err = s.releases.Inventory(s.releaseVanished, s.logOnce("cannot watch the releases")); err != nil {
-		return err
-	}
-	if s.nodes, err = watchNodes(s.core, s.logOnce("cannot watch the nodes")); err != nil {
-		return err
-	}
+func (s *session) run(ctx context.Context) error {
+	s.inventory = s.releases.Inventory(s.releaseVanished, s.logOnce("cannot watch the releases"))
+	s.nodes = watchNodes(s.core, s.logOnce("cannot watch the nodes"))
 	group, ctx := errgroup.WithContext(ctx)
 	s.running.Go(func() { s.nodes.Run(ctx) })
-	if s.offer, err = s.watchOffer(ctx); err != nil {
-		return err
-	}
+	s.offer = s.watchOffer(ctx)
 	s.records = s.connection.Records(func(bundles []string) { s.entriesChanged(ctx, bundles) })
-	if err := s.followDeliveries(ctx); err != nil {
-		return err
-	}
+	s.followDeliveries(ctx)
 	group.Go(func() error { return s.keepPinsCurrent(ctx) })
 	s.running.Go(func() { s.inventory.Run(ctx) })
 	group.Go(func() error {
@@ -85,7 +77,7 @@ func (s *session) run(ctx context.Context) (err error) {
 	group.Go(func() error { return s.connection.Beat(ctx, s.options.HeartbeatInterval, s.report) })
 	group.Go(func() error { return s.connection.KeepFresh(ctx) })
 	group.Go(func() error { return s.trust.pinEarly(ctx, s.connection) })
-	err = group.Wait()
+	err := group.Wait()
 	s.running.Wait()
 	return err
 }

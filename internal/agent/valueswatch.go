@@ -45,7 +45,7 @@ func (w *worker) watchSource(ctx context.Context, source release.ValuesSource) e
 	resource := corev1.SchemeGroupVersion.WithResource(strings.ToLower(source.Kind()) + "s")
 	starting, failed := context.WithCancelCause(ctx)
 	defer failed(nil)
-	watch, err := informer.New(w.session.metadata.Resource(resource).Namespace(source.Namespace), informer.Options{
+	watch := informer.New(w.session.metadata.Resource(resource).Namespace(source.Namespace), informer.Options{
 		Example: &metav1.PartialObjectMetadata{},
 		Fields:  fields.OneTermEqualSelector("metadata.name", source.Name).String(),
 		// kubectl apply keeps a copy of the content in an annotation.
@@ -61,9 +61,6 @@ func (w *worker) watchSource(ctx context.Context, source release.ValuesSource) e
 			}
 		},
 	})
-	if err != nil {
-		return err
-	}
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	w.session.running.Go(func() { watch.Run(running) })
 	if watch.Wait(starting) != nil {

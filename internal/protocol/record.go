@@ -2,6 +2,9 @@ package protocol
 
 import "github.com/fleet/fleet/api/v1alpha1"
 
+// RecordResource names the records in a request's path.
+const RecordResource = "clusterrecords"
+
 // AcceptMetadata is the Accept header of a record's writers. It spares the hub the encoding of what they know already.
 const AcceptMetadata = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 

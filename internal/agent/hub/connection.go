@@ -34,9 +34,7 @@ type Connection struct {
 	orders atomic.Pointer[protocol.AgentOrders]
 	// ordered fires when the orders change.
 	ordered chan struct{}
-	// leaseMissing is set from when the hub said so until the first heartbeat.
-	leaseMissing bool
-	// lease is the answer to the last heartbeat, or nil if that failed.
+	// lease is as the hub last gave it, and nil if that is unknown. It has no resourceVersion if the hub has none.
 	lease *coordinationv1.Lease
 
 	config *rest.Config

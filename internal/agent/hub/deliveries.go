@@ -29,12 +29,12 @@ type objectWatch struct {
 	cause     error
 }
 
-func newWatch[List runtime.Object](client informer.Client[List], namespace string, options informer.Options) (w *objectWatch, err error) {
-	w = &objectWatch{namespace: namespace, failed: make(chan struct{})}
+func newWatch[List runtime.Object](client informer.Client[List], namespace string, options informer.Options) *objectWatch {
+	w := &objectWatch{namespace: namespace, failed: make(chan struct{})}
 	var first sync.Once
 	options.Failed = func(err error) { first.Do(func() { w.cause = err; close(w.failed) }) }
-	w.informer, err = informer.New(client, options)
-	return w, err
+	w.informer = informer.New(client, options)
+	return w
 }
 
 // Run watches until ctx ends.
@@ -67,13 +67,12 @@ type Deliveries struct{ *objectWatch }
 
 // Deliveries returns a watch that is not yet running. It calls changed with the name of each Secret that comes,
 // changes or goes: see [protocol.Copy.SecretName].
-func (c *Connection) Deliveries(changed func(secret string)) (Deliveries, error) {
+func (c *Connection) Deliveries(changed func(secret string)) Deliveries {
 	namespace := c.credential.Load().Namespace
-	w, err := newWatch(c.core.Secrets(namespace), namespace, informer.Options{
+	return Deliveries{newWatch(c.core.Secrets(namespace), namespace, informer.Options{
 		Example: &corev1.Secret{}, Labels: protocol.DeliveryLabel + "=true",
 		Changed: func(event informer.Event) { changed(event.Name.Name) },
-	})
-	return Deliveries{w}, err
+	})}
 }
 
 // Copy returns one of an entry's downstream resources, whose data must not be changed. The error is
@@ -119,13 +118,12 @@ func (d Deliveries) RegistryAccess(ctx context.Context) (access protocol.Registr
 type PublishedKeys struct{ *objectWatch }
 
 // PublishedKeys returns a watch that is not yet running.
-func (c *Connection) PublishedKeys(changed func()) (PublishedKeys, error) {
+func (c *Connection) PublishedKeys(changed func()) PublishedKeys {
 	namespace := c.credential.Load().RegistrationNamespace
-	w, err := newWatch(c.core.ConfigMaps(namespace), namespace, informer.Options{
+	return PublishedKeys{newWatch(c.core.ConfigMaps(namespace), namespace, informer.Options{
 		Example: &corev1.ConfigMap{}, Fields: fields.OneTermEqualSelector("metadata.name", protocol.SigningKeysConfigMap).String(),
 		Changed: func(informer.Event) { changed() },
-	})
-	return PublishedKeys{w}, err
+	})}
 }
 
 // Data returns what the ConfigMap holds, which is nothing while that is unknown. It must not be changed.

@@ -92,16 +92,16 @@ func (c *Connection) beat(ctx context.Context, lasts time.Duration, report func(
 	return nil
 }
 
-// storeLease makes the write that costs the hub least. An update takes about half of what a patch does, but must start
-// from the stored Lease, to which the hub may have added orders.
+// storeLease prefers an update, which spares the hub the work of applying a patch. That must start from the stored
+// Lease, to which the hub may have added orders.
 func (c *Connection) storeLease(ctx context.Context, lease *coordinationv1.Lease) (*coordinationv1.Lease, error) {
 	switch {
-	case c.leaseMissing:
-		c.leaseMissing = false
+	case c.lease == nil:
+	case c.lease.ResourceVersion == "":
 		if created, err := c.leases.Create(ctx, lease, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 			return created, err
 		}
-	case c.lease != nil:
+	default:
 		next := c.lease
 		metav1.SetMetaDataAnnotation(&next.ObjectMeta, protocol.AgentReportAnnotation, lease.Annotations[protocol.AgentReportAnnotation])
 		// One empty entry stops the API server from tracking who owns which field.

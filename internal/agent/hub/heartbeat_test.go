@@ -28,7 +28,7 @@ func TestAHeartbeatIsOneWriteUnlessTheHubHasChangedTheLease(t *testing.T) {
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprint(w, `{"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "fleet-agent"}}`)
+		fmt.Fprint(w, `{"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "fleet-agent", "resourceVersion": "1"}}`)
 	}))
 	defer server.Close()
 	connection, err := open(t.Context(), Credential{APIServerURL: server.URL, Namespace: "home"}, nil, nil)

@@ -13,12 +13,10 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/jsonwatch"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
-const (
-	recordKind     = "ClusterRecord"
-	recordResource = "clusterrecords"
-)
+const recordKind = "ClusterRecord"
 
 // rawRecord is a ClusterRecord as the hub sent it. The API's own type would drop the fields that this agent does not
 // know, and a map costs several times the memory and the time.
@@ -71,7 +69,7 @@ func (c *Connection) recordClient() (recordClient, error) {
 }
 
 func (c recordClient) request() *rest.Request {
-	return c.rest.Get().Namespace(c.namespace).Resource(recordResource)
+	return c.rest.Get().Namespace(c.namespace).Resource(protocol.RecordResource)
 }
 
 func (c recordClient) List(ctx context.Context, options metav1.ListOptions) (*rawRecordList, error) {

@@ -65,7 +65,7 @@ func (r *Records) Run(ctx context.Context) error {
 
 	watching := &trouble{log: r.connection.log, step: "watch the records"}
 	changed := make(chan struct{}, 1)
-	watch, err := informer.New(client, informer.Options{
+	watch := informer.New(client, informer.Options{
 		Example: &rawRecord{},
 		Listing: r.doubtWrites,
 		Failed:  func(err error) { watching.note(ctx, err) },
@@ -79,9 +79,6 @@ func (r *Records) Run(ctx context.Context) error {
 			}
 		},
 	})
-	if err != nil {
-		return err
-	}
 	group.Go(func() { watch.Run(ctx) })
 	if err := watch.Wait(ctx); err != nil {
 		return err

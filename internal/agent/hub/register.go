@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -112,9 +113,10 @@ func open(ctx context.Context, credential Credential, store Store, log *slog.Log
 	}
 	switch lease, err := connection.leases.Get(ctx, v1alpha1.AgentName, metav1.GetOptions{}); {
 	case err == nil:
+		connection.lease = lease
 		connection.takeOrders(lease)
 	case apierrors.IsNotFound(err):
-		connection.leaseMissing = true
+		connection.lease = &coordinationv1.Lease{}
 	// Forbidden proves that the token is known. The role that goes with it may not have reached every API server yet.
 	case !apierrors.IsForbidden(err):
 		connection.Close()

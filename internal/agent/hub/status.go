@@ -43,7 +43,7 @@ func (c *Connection) sendStatus(ctx context.Context, request *rest.Request, name
 		return written, err
 	}
 	result := request.AbsPath("/apis", v1alpha1.GroupVersion().String()).Namespace(c.credential.Load().Namespace).
-		Resource(recordResource).Name(name).SubResource("status").SetHeader("Accept", protocol.AcceptMetadata).Body(body).Do(ctx)
+		Resource(protocol.RecordResource).Name(name).SubResource("status").SetHeader("Accept", protocol.AcceptMetadata).Body(body).Do(ctx)
 	if err := result.Error(); err != nil {
 		return written, err
 	}

@@ -5,17 +5,26 @@ package informer
 import (
 	"context"
 	"errors"
+	"math"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
 )
 
-// longestResume is shorter than any restore. The client hides lost connections and timeouts in a slow success.
-const longestResume = 5 * time.Second
+const (
+	// longestResume is shorter than any restore. The client hides lost connections and timeouts in a slow success.
+	longestResume = 5 * time.Second
+	// shortestWatch is how long a watch lasts at least, as a kubelet's do. With the usual 5 minutes, to renew their
+	// watches would be most of what thousands of agents at rest ask of the hub.
+	shortestWatch = 30 * time.Minute
+)
 
 // errWasAway makes an informer list again.
 var errWasAway = errors.New("the API server was away")
@@ -35,7 +44,7 @@ type Options struct {
 	Indexers       cache.Indexers
 	// Trim, if set, drops what need not be cached.
 	Trim func(metav1.Object)
-	// Changed is called for each event, one at a time.
+	// Changed is called for each event, one at a time, once the cache has it. The watch waits meanwhile.
 	Changed func(Event)
 	// Listing, if set, is called before each list. An object that is then as the cache has it brings no event.
 	Listing func()
@@ -58,19 +67,24 @@ type Informer struct {
 	cache.Indexer
 	// Synced is closed once Changed has been called for all of the first list.
 	Synced <-chan struct{}
-	// Run watches until ctx ends.
-	Run func(ctx context.Context)
+
+	reflector *cache.Reflector
+	failed    func(error)
 }
 
 // New returns an informer that is not yet running.
-func New[List runtime.Object](client Client[List], options Options) (*Informer, error) {
+func New[List runtime.Object](client Client[List], options Options) *Informer {
 	narrow := func(list metav1.ListOptions) metav1.ListOptions {
 		list.LabelSelector, list.FieldSelector = options.Labels, options.Fields
 		return list
 	}
-	shared := cache.NewSharedIndexInformer(&cache.ListWatch{
+	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, list metav1.ListOptions) (runtime.Object, error) {
-			return client.List(ctx, options.afresh(narrow(list)))
+			page, err := client.List(ctx, options.afresh(narrow(list)))
+			if err != nil {
+				return nil, err
+			}
+			return page, meta.EachListItem(page, func(item runtime.Object) error { options.trim(item); return nil })
 		},
 		WatchFuncWithContext: func(ctx context.Context, list metav1.ListOptions) (watch.Interface, error) {
 			if list.SendInitialEvents != nil && *list.SendInitialEvents {
@@ -78,27 +92,23 @@ func New[List runtime.Object](client Client[List], options Options) (*Informer, 
 			}
 			return resume(ctx, client, narrow(list))
 		},
-	}, options.Example, 0, options.Indexers)
-	if err := shared.SetTransform(options.transform); err != nil {
-		return nil, err
 	}
-	err := shared.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
-		if ctx.Err() == nil && !errors.Is(err, errWasAway) {
-			options.Failed(err)
+	cached := &store{options: options, objects: cache.NewIndexer(cache.MetaNamespaceKeyFunc, options.Indexers), synced: make(chan struct{})}
+	return &Informer{
+		Indexer: cached.objects, Synced: cached.synced, failed: options.Failed,
+		reflector: cache.NewReflectorWithOptions(source, options.Example, cached, cache.ReflectorOptions{Name: "agent", MinWatchTimeout: shortestWatch}),
+	}
+}
+
+// Run watches until ctx ends. It spaces its attempts as client-go does.
+func (i *Informer) Run(ctx context.Context) {
+	backoff := wait.Backoff{Duration: 800 * time.Millisecond, Factor: 2, Jitter: 1, Cap: 30 * time.Second, Steps: math.MaxInt32}
+	_ = backoff.DelayWithReset(clock.RealClock{}, 2*time.Minute).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+		if err := i.reflector.ListAndWatchWithContext(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, errWasAway) {
+			i.failed(err)
 		}
+		return false, nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	handler, err := shared.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
-		AddFunc:    func(object any, initial bool) { options.deliver(object, Event{Initial: initial}) },
-		UpdateFunc: func(_, object any) { options.deliver(object, Event{}) },
-		DeleteFunc: func(object any) { options.deliver(object, Event{Deleted: true}) },
-	})
-	if err != nil {
-		return nil, err
-	}
-	return &Informer{Indexer: shared.GetIndexer(), Synced: handler.HasSyncedChecker().Done(), Run: shared.RunWithContext}, nil
 }
 
 // afresh makes a list a consistent read.
@@ -144,22 +154,11 @@ func (i *Informer) Wait(ctx context.Context) error {
 	}
 }
 
-func (o Options) transform(item any) (any, error) {
+func (o Options) trim(item any) {
 	if object, ok := item.(metav1.Object); ok {
 		object.SetManagedFields(nil)
 		if o.Trim != nil {
 			o.Trim(object)
 		}
-	}
-	return item, nil
-}
-
-func (o Options) deliver(item any, event Event) {
-	if tombstone, ok := item.(cache.DeletedFinalStateUnknown); ok {
-		item = tombstone.Obj
-	}
-	if object, ok := item.(metav1.Object); ok {
-		event.Name, event.Object = cache.MetaObjectToName(object), object
-		o.Changed(event)
 	}
 }

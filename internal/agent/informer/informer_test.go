@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/fleet/fleet/internal/agent/informer"
-	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -49,12 +48,11 @@ func (s *restoredServer) Watch(_ context.Context, options metav1.ListOptions) (w
 
 func TestAServerThatWasAwayIsListedAgain(t *testing.T) {
 	var seen atomic.Value
-	watcher, err := informer.New(&restoredServer{}, informer.Options{
+	watcher := informer.New(&restoredServer{}, informer.Options{
 		Example: &corev1.Secret{},
 		Changed: func(event informer.Event) { seen.Store(event.Object.GetResourceVersion()) },
 		Failed:  func(err error) { t.Errorf("an absence is reported: %v", err) },
 	})
-	must.OK(t, err)
 	go watcher.Run(t.Context())
 	wait.For(t, "the restored version", func() error {
 		if last := seen.Load(); last != "3" {

@@ -80,9 +80,9 @@ type podWatch struct {
 	failed atomic.Bool
 }
 
-func (w *Watcher) watchPods(namespace, selector string, changed func()) (pods *podWatch, err error) {
-	pods = &podWatch{}
-	pods.Informer, err = informer.New(w.client.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(namespace), informer.Options{
+func (w *Watcher) watchPods(namespace, selector string, changed func()) *podWatch {
+	pods := &podWatch{}
+	pods.Informer = informer.New(w.client.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(namespace), informer.Options{
 		Example: &unstructured.Unstructured{},
 		Labels:  selector,
 		Trim: func(item metav1.Object) {
@@ -93,9 +93,6 @@ func (w *Watcher) watchPods(namespace, selector string, changed func()) (pods *p
 		Failed:  func(error) { pods.failed.Store(true); changed() },
 		Changed: func(informer.Event) { changed() },
 	})
-	if err != nil {
-		return nil, err
-	}
 	ctx, stop := context.WithCancel(context.Background())
 	pods.stop = stop
 	w.running.Go(func() { pods.Run(ctx) })
@@ -104,7 +101,7 @@ func (w *Watcher) watchPods(namespace, selector string, changed func()) (pods *p
 			changed()
 		}
 	})
-	return pods, nil
+	return pods
 }
 
 // trouble returns the first of the pods' troubles in the order of their text, so that the choice is stable.

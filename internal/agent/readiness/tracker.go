@@ -74,14 +74,12 @@ func (t *Tracker) Wrote(ref Ref, version Version) {
 }
 
 // Track replaces the set. An object that was not written again keeps the version that it has to reach.
-func (t *Tracker) Track(set Set) error {
+func (t *Tracker) Track(set Set) {
 	wanted := make(map[Ref]bool, len(set.Objects))
 	for _, object := range set.Objects {
 		wanted[object.Ref] = true
 		if t.tracked[object.Ref] == nil {
-			if err := t.watcher.subscribe(object.Ref, t); err != nil {
-				return err
-			}
+			t.watcher.subscribe(object.Ref, t)
 			t.tracked[object.Ref] = &tracked{}
 		}
 		state := t.tracked[object.Ref]
@@ -91,7 +89,6 @@ func (t *Tracker) Track(set Set) error {
 	}
 	t.set = set
 	t.keep(wanted)
-	return nil
 }
 
 // RecallFailedJobs takes an earlier [Verdict.FailedJobs]. It does not hold for a Job that has been written since.

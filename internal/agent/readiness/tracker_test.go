@@ -11,8 +11,6 @@ import (
 	"k8s.io/client-go/features"
 	featuretesting "k8s.io/client-go/features/testing"
 	clienttesting "k8s.io/client-go/testing"
-
-	"github.com/fleet/fleet/internal/testbed/must"
 )
 
 // A real watch cannot be made to lag on demand, so here a fake one stays at the version before the write.
@@ -40,7 +38,7 @@ func TestLaggingWatchCannotMakeAnObjectReady(t *testing.T) {
 			{Version{ResourceVersion: versions[1], Generation: 2}, false},
 			{Version{}, false}, // Evaluating the entry again does not forget the write.
 		} {
-			must.OK(t, tracker.Track(Set{Objects: []Object{{Ref: ref, Written: step.written}}}))
+			tracker.Track(Set{Objects: []Object{{Ref: ref, Written: step.written}}})
 			verdict, err := tracker.Verdict(t.Context())
 			for ; err == nil && !verdict.Known; verdict, err = tracker.Verdict(t.Context()) {
 				<-tracker.Changed()

@@ -108,11 +108,11 @@ func (t *Tracker) judge(ctx context.Context, object Object) (judgement, error) {
 		return judgement{state: v1alpha1.ObjectModified, drifted: true, cause: changedAt(fields),
 			next: "undo that, set correctDrift, or name the field in diff.comparePatches"}, nil
 	}
-	found, err := t.judgeNotReady(object.Ref, live, trouble)
+	found := t.judgeNotReady(object.Ref, live, trouble)
 	if found.drifted = len(fields) > 0; found.drifted {
 		found.cause += ", and " + changedAt(fields)
 	}
-	return found, err
+	return found, nil
 }
 
 func changedAt(fields []string) string {
@@ -135,25 +135,23 @@ func (t *Tracker) judgeMissing(object Object) judgement {
 }
 
 // judgeNotReady says what is wrong with a workload's pods, if anything is, in place of its own trouble.
-func (t *Tracker) judgeNotReady(ref Ref, live *unstructured.Unstructured, trouble string) (found judgement, err error) {
+func (t *Tracker) judgeNotReady(ref Ref, live *unstructured.Unstructured, trouble string) judgement {
 	var pod podTrouble
 	known, state := true, t.tracked[ref]
 	if selector := podSelector(live); selector != "" {
 		if state.pods == nil {
-			if state.pods, err = t.watcher.watchPods(ref.Namespace, selector, t.wake); err != nil {
-				return found, err
-			}
+			state.pods = t.watcher.watchPods(ref.Namespace, selector, t.wake)
 		}
 		pod, known = state.pods.trouble()
 	} else if live.GetAPIVersion() == "v1" && live.GetKind() == "Pod" {
 		pod = troubleOfPod(live)
 	}
-	found = judgement{state: v1alpha1.ObjectNotReady, unknown: !known, cause: "is not ready: " + trouble,
+	found := judgement{state: v1alpha1.ObjectNotReady, unknown: !known, cause: "is not ready: " + trouble,
 		next: fmt.Sprintf("if that lasts, run %q in the cluster", ref.describeCommand())}
 	if pod.cause != "" {
 		found.cause, found.detail = "is not ready: "+pod.cause, "; "+pod.detail
 	}
-	return found, nil
+	return found
 }
 
 // driftOf asks about an object only when its content has changed, and is not what the release's write returned.

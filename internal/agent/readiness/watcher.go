@@ -58,20 +58,17 @@ func NewWatcher(client dynamic.Interface, selector string) *Watcher {
 // Wait returns once every watch has ended, which closing all Trackers brings about.
 func (w *Watcher) Wait() { w.running.Wait() }
 
-func (w *Watcher) subscribe(ref Ref, tracker *Tracker) error {
+func (w *Watcher) subscribe(ref Ref, tracker *Tracker) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.watches[ref.Resource] == nil {
-		if err := w.start(ref.Resource); err != nil {
-			return fmt.Errorf("watch %s: %w", ref.Resource.GroupResource(), err)
-		}
+		w.start(ref.Resource)
 	}
 	trackers, name := w.watches[ref.Resource].trackers, cache.NewObjectName(ref.Namespace, ref.Name)
 	if trackers[name] == nil {
 		trackers[name] = map[*Tracker]bool{}
 	}
 	trackers[name][tracker] = true
-	return nil
 }
 
 func (w *Watcher) unsubscribe(ref Ref, tracker *Tracker) {
@@ -89,7 +86,7 @@ func (w *Watcher) unsubscribe(ref Ref, tracker *Tracker) {
 }
 
 // start begins a watch. The caller holds the lock.
-func (w *Watcher) start(resource schema.GroupVersionResource) (err error) {
+func (w *Watcher) start(resource schema.GroupVersionResource) {
 	watch := &watch{trackers: map[cache.ObjectName]map[*Tracker]bool{}, jobs: map[cache.ObjectName]jobState{}}
 	wakeAll := func(failure error) {
 		w.mu.Lock()
@@ -99,7 +96,7 @@ func (w *Watcher) start(resource schema.GroupVersionResource) (err error) {
 			watch.wake(name)
 		}
 	}
-	watch.Informer, err = informer.New(w.client.Resource(resource), informer.Options{
+	watch.Informer = informer.New(w.client.Resource(resource), informer.Options{
 		Example: &unstructured.Unstructured{},
 		Labels:  w.selector,
 		// This runs before the cache changes, so a Job's end is known by the time that it is missed.
@@ -118,9 +115,6 @@ func (w *Watcher) start(resource schema.GroupVersionResource) (err error) {
 			}
 		},
 	})
-	if err != nil {
-		return err
-	}
 	ctx, stop := context.WithCancel(context.Background())
 	watch.stop, w.watches[resource] = stop, watch
 	w.running.Go(func() { watch.Run(ctx) })
@@ -129,7 +123,6 @@ func (w *Watcher) start(resource schema.GroupVersionResource) (err error) {
 			wakeAll(nil)
 		}
 	})
-	return nil
 }
 
 func (w *watch) wake(name cache.ObjectName) {

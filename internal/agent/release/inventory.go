@@ -47,9 +47,9 @@ func (o Owner) labelled() Owner {
 type Inventory struct{ *informer.Informer }
 
 // Inventory returns an Inventory that calls vanished with each release that loses its last revision.
-func (c *Cluster) Inventory(vanished func(Key), failed func(error)) (inventory *Inventory, err error) {
-	inventory = &Inventory{}
-	inventory.Informer, err = informer.New(c.secrets, informer.Options{
+func (c *Cluster) Inventory(vanished func(Key), failed func(error)) *Inventory {
+	inventory := &Inventory{}
+	inventory.Informer = informer.New(c.secrets, informer.Options{
 		Example: &metav1.PartialObjectMetadata{},
 		Labels:  c.ourRevisions(),
 		Indexers: cache.Indexers{byOwner: func(item any) ([]string, error) {
@@ -62,7 +62,7 @@ func (c *Cluster) Inventory(vanished func(Key), failed func(error)) (inventory *
 			}
 		},
 	})
-	return inventory, err
+	return inventory
 }
 
 // Releases returns the releases of which some revision names the owner.

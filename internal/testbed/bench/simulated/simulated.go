@@ -34,7 +34,7 @@ type Options struct {
 	Log     *slog.Logger
 }
 
-// Fleet is a set of agents. They keep their credentials while they are stopped.
+// Fleet is a set of agents.
 type Fleet struct {
 	options Options
 	stores  []*memoryStore
@@ -98,11 +98,7 @@ func (f *Fleet) start(ctx context.Context, store *memoryStore) error {
 	f.closers.Add(connection.Close)
 	var records *hub.Records
 	records = connection.Records(func(bundles []string) { f.answer(records, bundles) })
-	deliveries, deliveriesErr := connection.Deliveries(func(string) {})
-	keys, keysErr := connection.PublishedKeys(func() {})
-	if err := errors.Join(deliveriesErr, keysErr); err != nil {
-		return err
-	}
+	deliveries, keys := connection.Deliveries(func(string) {}), connection.PublishedKeys(func() {})
 	f.running.Go(func() {
 		var parts errgroup.Group
 		parts.Go(func() error { deliveries.Run(ctx); return nil })
