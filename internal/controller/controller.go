@@ -38,6 +38,8 @@ const LeaderLease = "fleet-controller"
 const (
 	// statusInterval is the usual time between two writes of one status.
 	statusInterval = time.Second
+	// recordWriters keep a hub busy. With more, a wide change ends no sooner, and each request for another waits longer.
+	recordWriters = 8
 	// A hub is busy while more than busyBacklog clusters wait for their records to be written.
 	busyBacklog      = 100
 	busyClusterDelay = 5 * time.Second
@@ -107,6 +109,7 @@ type controller struct {
 	model     *model.Model
 	queues    map[model.Subject]*queue
 
+	echoes     echoes
 	pulse      pulse
 	deliveries *deliveries
 }
@@ -117,7 +120,7 @@ func (c *controller) makeQueues(logger *slog.Logger) {
 	}
 	c.queues = map[model.Subject]*queue{
 		model.Rollout:        newQueue("rollout", c.replan, queueOptions{workers: 1, interval: 100 * time.Millisecond}, logger),
-		model.Records:        newQueue("records", c.writeRecords, queueOptions{workers: 16}, logger),
+		model.Records:        newQueue("records", c.writeRecords, queueOptions{workers: recordWriters}, logger),
 		model.BundleStatus:   newQueue("Bundle", c.tendBundle, paced(model.BundleStatus, 4), logger),
 		model.GroupStatus:    newQueue("ClusterGroup", c.writeGroup, paced(model.GroupStatus, 1), logger),
 		model.ScheduleStatus: newQueue("Schedule", c.writeSchedule, paced(model.ScheduleStatus, 1), logger),

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/jsonwatch"
+	"github.com/fleet/fleet/internal/protocol"
 )
 
 // newCache returns the manager's usual cache, but for a cheaper watch of records.
@@ -23,7 +24,7 @@ func newCache(config *rest.Config, options cache.Options) (cache.Cache, error) {
 		return nil, err
 	}
 	watchRecords := func(ctx context.Context, list metav1.ListOptions) (apiwatch.Interface, error) {
-		return jsonwatch.Open(ctx, records.Get().Resource("clusterrecords"), list, func() runtime.Object { return &v1alpha1.ClusterRecord{} })
+		return jsonwatch.Open(ctx, records.Get().Resource(protocol.RecordResource), list, func() runtime.Object { return &v1alpha1.ClusterRecord{} })
 	}
 	options.NewInformer = func(source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
 		if _, ok := kind.(*v1alpha1.ClusterRecord); ok {

@@ -23,16 +23,32 @@ func (c *controller) writeRecords(ctx context.Context, cluster model.Key) (time.
 	writes, wait := c.model.PlanRecords(cluster)
 	for _, record := range writes {
 		key, replaced := client.ObjectKeyFromObject(record), record.ResourceVersion
-		if err := c.store(ctx, record); err != nil {
+		err := c.echoes.around(ctx, key, func() error {
+			err := c.store(ctx, record)
+			if err == nil {
+				c.model.Wrote(key, replaced)
+			}
+			return err
+		})
+		if err != nil {
 			err = fmt.Errorf("write the ClusterRecord %s: %w", key, err)
 			if !outdated(err) && ctx.Err() == nil {
 				c.model.SetWriteError(cluster, err)
 			}
 			return 0, err
 		}
-		c.model.Wrote(key, replaced)
 	}
 	return wait, nil
+}
+
+func (c *controller) setRecord(record *v1alpha1.ClusterRecord) {
+	c.model.SetRecord(record)
+	c.echoes.heard(client.ObjectKeyFromObject(record))
+}
+
+func (c *controller) deleteRecord(key model.Key) {
+	c.model.DeleteRecord(key)
+	c.echoes.heard(key)
 }
 
 func (c *controller) store(ctx context.Context, record plan.Write) error {
@@ -45,7 +61,7 @@ func (c *controller) store(ctx context.Context, record plan.Write) error {
 	if record.ResourceVersion != "" {
 		request = c.records.Put().Name(record.Name)
 	}
-	return request.Namespace(record.Namespace).Resource("clusterrecords").SetHeader("Accept", protocol.AcceptMetadata).Body(record).Do(ctx).Error()
+	return request.Namespace(record.Namespace).Resource(protocol.RecordResource).SetHeader("Accept", protocol.AcceptMetadata).Body(record).Do(ctx).Error()
 }
 
 // recordClient returns a client whose answers need not be decoded. The watch brings each record anyway.

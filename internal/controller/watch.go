@@ -22,7 +22,7 @@ func (c *controller) feedModel(ctx context.Context) error {
 	subscriptions := []subscription{
 		watch(&corev1.Namespace{}, m.SetNamespace, m.DeleteNamespace),
 		watch(&coordinationv1.Lease{}, m.SetLease, m.DeleteLease),
-		watch(&v1alpha1.ClusterRecord{}, m.SetRecord, m.DeleteRecord),
+		watch(&v1alpha1.ClusterRecord{}, c.setRecord, c.deleteRecord),
 		watch(&v1alpha1.BundleDeployment{}, m.SetView, m.DeleteView),
 		watch(&v1alpha1.Schedule{}, m.SetSchedule, m.DeleteSchedule),
 		watch(&v1alpha1.ClusterGroup{}, m.SetGroup, m.DeleteGroup),
