@@ -40,3 +40,23 @@ func TestTheBenchmarkMeasuresATinyFanout(t *testing.T) {
 		t.Errorf("the target for writes is said to be met:\n%s", result.Text())
 	}
 }
+
+func TestTheBenchmarkMeasuresIdleOnTheFleetOfMillion(t *testing.T) {
+	t.Parallel()
+	programs, err := buildPrograms()
+	must.OK(t, err)
+	options := bench.Options{
+		Dir: t.TempDir(), Programs: programs, Size: bench.Size{Clusters: 3, Bundles: 2}, Progress: io.Discard,
+		Rest: time.Second, Samples: 1, ForeignObjects: 1, FloorClusters: 2,
+	}
+	results := map[string]*bench.Result{}
+	must.OK(t, bench.Run(t.Context(), []string{"million", "idle"}, options, func(r *bench.Result) error { results[r.Scenario] = r; return nil }))
+
+	if million := results["million"]; million.WritesByKind["POST clusterrecords"] != 3 || million.Floor.WritesByKind["POST clusterrecords"] != 2 {
+		t.Errorf("want a record for each cluster, and two from the floor:\n%s", million.Text())
+	}
+	idle := results["idle"]
+	if atRest, restart := idle.Targets[0], idle.Targets[1]; !atRest.Met || !restart.Met || idle.Ratio <= 0 {
+		t.Errorf("want no write but to Leases, and a ratio:\n%s", idle.Text())
+	}
+}

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fleet/fleet/internal/concurrently"
 	"github.com/fleet/fleet/internal/testbed/bench/meter"
 	"github.com/fleet/fleet/internal/testbed/sandbox"
 )
@@ -123,7 +124,7 @@ func (s *site) measureRelease(ctx context.Context, name, work string) (Measureme
 // crowd fills the releases' own namespace with objects of the two kinds that the agent watches there.
 func (s *site) crowd(ctx context.Context, _ *meter.Meter) error {
 	data := map[string]string{"content": strings.Repeat("x", 1024)}
-	return inParallel(ctx, floorWriters, s.ForeignObjects, func(ctx context.Context, i int) error {
+	return concurrently.Each(ctx, floorWriters, make([]struct{}, s.ForeignObjects), func(ctx context.Context, i int, _ struct{}) error {
 		meta := metav1.ObjectMeta{Namespace: releaseNamespace, Name: fmt.Sprint("foreign-", i)}
 		if i%2 == 0 {
 			return s.cluster.Client.Create(ctx, &corev1.ConfigMap{ObjectMeta: meta, Data: data})

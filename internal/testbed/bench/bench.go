@@ -28,6 +28,8 @@ const (
 	DefaultFloorClusters  = 2000
 )
 
+const idleScenario = "idle"
+
 // Size is how much work a scenario does.
 type Size struct {
 	Clusters int `json:"clusters"`
@@ -73,7 +75,7 @@ func Scenarios() []Scenario {
 	return []Scenario{
 		{"fanout", "change every bundle on every cluster, until all are Ready", Size{2000, 50}, (*runner).fanout},
 		{"million", "send new bundles to registered clusters, until all are Ready", Size{10000, 100}, (*runner).million},
-		{"idle", "that fleet at rest, and a restart of the controller", Size{10000, 100}, (*runner).idle},
+		{idleScenario, "that fleet at rest, and a restart of the controller", Size{10000, 100}, (*runner).idle},
 		{"latency", "from a git push to the object in a real cluster, alone and during a fanout", Size{2000, 50}, (*runner).latency},
 		{"agent", "install releases with one real agent", Size{0, 100}, (*runner).agent},
 		{"push", "publish and sign bundles with fleet bundle push", Size{0, 100}, (*runner).push},
@@ -82,7 +84,7 @@ func Scenarios() []Scenario {
 }
 
 // Run runs the named scenarios in turn, each on servers of its own, and hands each result to report. Only idle shares:
-// straight after million, it takes over that fleet.
+// straight after million, it is measured on that fleet.
 func Run(ctx context.Context, names []string, options Options, report func(*Result) error) error {
 	scenarios, err := options.choose(names)
 	if err != nil {
@@ -106,11 +108,11 @@ func (r *runner) runAll(ctx context.Context, scenarios []Scenario, report func(*
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)
 	defer r.cleanups.Run()
-	for _, scenario := range scenarios {
-		if scenario.Name != "idle" {
-			r.reset()
+	for i, scenario := range scenarios {
+		r.cleanups.Run()
+		if r.scenario, r.next = scenario.Name, ""; i+1 < len(scenarios) {
+			r.next = scenarios[i+1].Name
 		}
-		r.scenario = scenario.Name
 		size := Size{cmp.Or(r.Size.Clusters, scenario.Size.Clusters), cmp.Or(r.Size.Bundles, scenario.Size.Bundles)}
 		result, err := scenario.run(r, ctx, size)
 		if err := cmp.Or(context.Cause(ctx), err); err != nil {
@@ -157,18 +159,14 @@ func (o Options) choose(names []string) ([]Scenario, error) {
 // runner holds what the running scenario has started.
 type runner struct {
 	Options
-	began    time.Time
-	scenario string
-	cleanups process.Cleanups
+	began time.Time
+	// scenario names the one that runs, and next the one that follows.
+	scenario, next string
+	cleanups       process.Cleanups
 	// abort ends the run, when a process has died.
 	abort context.CancelCauseFunc
-	// deployed is the fleet that million leaves, with every bundle Ready.
-	deployed *fleet
-}
-
-func (r *runner) reset() {
-	r.cleanups.Run()
-	r.deployed = nil
+	// rested is the result of the idle that follows million.
+	rested *Result
 }
 
 func (r *runner) sayf(format string, args ...any) {

@@ -3,27 +3,22 @@ package bench
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"runtime"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/agent/hub"
+	"github.com/fleet/fleet/internal/concurrently"
 	"github.com/fleet/fleet/internal/protocol"
 	"github.com/fleet/fleet/internal/testbed/bench/meter"
 )
 
-const (
-	// floorWriters is enough to keep every core of the hub busy.
-	floorWriters = 32
-	// floorLabel marks the records that a floor creates.
-	floorLabel = "floor"
-)
+// floorWriters is enough to keep every core of the hub busy.
+const floorWriters = 32
 
 type floorOptions struct {
 	// clusters is how many have their records written. All have their watches open.
@@ -56,7 +51,7 @@ func (f *fleet) measureFloor(ctx context.Context, options floorOptions) (Measure
 	floor, err := f.measure(ctx, phase{
 		name: "floor", work: "bare clients write each record's spec and its status", size: Size{options.clusters, f.size.Bundles},
 		run: func(ctx context.Context, _ *meter.Meter) error {
-			return inParallel(ctx, floorWriters, len(writes), func(ctx context.Context, i int) error { return writes[i].send(ctx, controller) })
+			return concurrently.Each(ctx, floorWriters, writes, func(ctx context.Context, _ int, w floorWrite) error { return w.send(ctx, controller) })
 		},
 	})
 	floor.Views = false
@@ -77,13 +72,12 @@ func (f *fleet) prepareFloor(ctx context.Context, options floorOptions) (*bareCl
 	if err := controller.watch(ctx, fleetAPI+"/clusterrecords", fromNow); err != nil {
 		return nil, nil, err
 	}
-	credentials := f.agents.Credentials()
 	byCluster := make([][]floorWrite, options.clusters)
 	watching := ctx
-	err = inParallel(ctx, floorWriters, len(credentials), func(ctx context.Context, i int) error {
-		agent, err := f.bareAgent(watching, credentials[i], fromNow)
+	err = concurrently.Each(ctx, floorWriters, f.agents.Credentials(), func(ctx context.Context, i int, credential hub.Credential) error {
+		agent, err := f.bareAgent(watching, credential, fromNow)
 		if err == nil && i < options.clusters {
-			byCluster[i], err = f.floorWrites(ctx, agent, credentials[i].Namespace, options.create)
+			byCluster[i], err = f.floorWrites(ctx, agent, credential.Namespace, options.create)
 		}
 		return err
 	})
@@ -131,7 +125,7 @@ func (f *fleet) floorWrites(ctx context.Context, agent *bareClient, namespace st
 		record.TypeMeta, record.ManagedFields = metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion().String(), Kind: "ClusterRecord"}, nil
 		write := floorWrite{agent: agent, method: http.MethodPut, path: recordsPath(namespace) + "/" + record.Name, record: &record}
 		if create {
-			record.ObjectMeta = metav1.ObjectMeta{Namespace: namespace, Name: "floor-" + record.Name, Annotations: record.Annotations, Labels: map[string]string{floorLabel: ""}}
+			record.ObjectMeta = metav1.ObjectMeta{Namespace: namespace, Name: "floor-" + record.Name, Annotations: record.Annotations}
 			write.method, write.path = http.MethodPost, recordsPath(namespace)
 		}
 		var err error
@@ -153,25 +147,4 @@ func (w *floorWrite) send(ctx context.Context, controller *bareClient) (err erro
 		_, err = w.agent.write(ctx, http.MethodPut, recordsPath(w.record.Namespace)+"/"+w.record.Name+"/status", status)
 	}
 	return err
-}
-
-func (f *fleet) dropFloorRecords(ctx context.Context) error {
-	var records metav1.PartialObjectMetadataList
-	records.SetGroupVersionKind(v1alpha1.GroupVersion().WithKind("ClusterRecordList"))
-	if err := f.box.Hub.Client.List(ctx, &records, client.HasLabels{floorLabel}); err != nil {
-		return fmt.Errorf("list the floor's records: %w", err)
-	}
-	return inParallel(ctx, floorWriters, len(records.Items), func(ctx context.Context, i int) error {
-		return f.box.Hub.Client.Delete(ctx, &records.Items[i])
-	})
-}
-
-// inParallel does count jobs with so many workers, and stops at the first failure.
-func inParallel(ctx context.Context, workers, count int, job func(context.Context, int) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(workers)
-	for i := range count {
-		group.Go(func() error { return job(ctx, i) })
-	}
-	return group.Wait()
 }

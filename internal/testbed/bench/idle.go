@@ -11,26 +11,34 @@ import (
 )
 
 func (r *runner) idle(ctx context.Context, size Size) (*Result, error) {
-	f, err := r.restingFleet(ctx, size)
+	if result := r.rested; result != nil {
+		r.rested = nil
+		return result, nil
+	}
+	f, _, err := r.deploy(ctx, 0, size)
 	if err != nil {
 		return nil, err
 	}
+	return f.measureIdle(ctx)
+}
+
+func (f *fleet) measureIdle(ctx context.Context) (*Result, error) {
 	resting, err := f.measure(ctx, phase{
-		name: "rest", work: "at rest", size: size, run: func(ctx context.Context, _ *meter.Meter) error { return wait.Pause(ctx, r.Rest) },
+		name: "rest", work: "at rest", size: f.size, run: func(ctx context.Context, _ *meter.Meter) error { return wait.Pause(ctx, f.Rest) },
 	})
 	if err != nil {
 		return nil, err
 	}
 	f.box.Controller.Stop()
 	restart, err := f.measure(ctx, phase{
-		name: "restart", work: "a start of the controller, until it has read the hub", size: size, starts: controllerProcess,
+		name: "restart", work: "a start of the controller, until it has read the hub", size: f.size, starts: controllerProcess,
 		run:    func(ctx context.Context, _ *meter.Meter) error { return f.startController(ctx) },
-		settle: func(ctx context.Context) error { return wait.Pause(ctx, r.Rest/4) },
+		settle: func(ctx context.Context) error { return wait.Pause(ctx, f.Rest/4) },
 	})
 	if err != nil {
 		return nil, err
 	}
-	floor, err := f.measure(ctx, phase{name: "floor", work: "a bare list of the same objects", size: size, run: f.listAll})
+	floor, err := f.measure(ctx, phase{name: "list", work: "a bare list of the same objects", size: f.size, run: f.listAll})
 	if err != nil {
 		return nil, err
 	}
@@ -42,37 +50,6 @@ func (r *runner) idle(ctx context.Context, size Size) (*Result, error) {
 		under("controller at rest, % of a core", 100*resting.CPUSeconds[controllerProcess]/resting.WallSeconds, 2),
 	}
 	return result, nil
-}
-
-// restingFleet returns the fleet that million left, running again, or else a new one.
-func (r *runner) restingFleet(ctx context.Context, size Size) (*fleet, error) {
-	f := r.deployed
-	if f == nil {
-		r.reset()
-		f, _, err := r.deploy(ctx, 0, size)
-		return f, err
-	}
-	r.deployed = nil
-	r.sayf("starting the fleet again")
-	if err := f.dropFloorRecords(ctx); err != nil {
-		return nil, err
-	}
-	if err := f.connect(ctx); err != nil {
-		return nil, err
-	}
-	if err := f.startController(ctx); err != nil {
-		return nil, err
-	}
-	for ready := false; !ready; {
-		err := f.awaitQuiet(ctx)
-		if err == nil {
-			ready, err = f.clustersReady(ctx)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return f, nil
 }
 
 // listAll reads, all at once and without decoding them, the kinds of which a hub has one or more for each cluster.

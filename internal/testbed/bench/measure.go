@@ -56,7 +56,8 @@ func (r *runner) measure(ctx context.Context, p phase) (result Measurement, err 
 		result.WritesPerDeployment = meter.Round(float64(result.Writes) / float64(p.size.deployments()))
 	}
 	// A later failure leaves no result, so the main figures are told now.
-	r.sayf("that took %s s; CPU s: %s; %d writes beside Leases", number(result.WallSeconds), listed(result.CPUSeconds), result.WritesByKind.BesideLeases())
+	r.sayf("that took %s s; CPU s: %s; peak MiB: %s; %d writes, %d of them not to Leases",
+		number(result.WallSeconds), listed(result.CPUSeconds), listed(result.PeakMiB), result.Writes, result.WritesByKind.BesideLeases())
 	return result, err
 }
 

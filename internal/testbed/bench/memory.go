@@ -10,8 +10,8 @@ import (
 // Go lets a heap grow to twice what is live. With 10,000 clusters' agents beside their hub that would not fit, so the
 // two largest processes collect sooner once they have these percentages of the machine's memory. Fleet's own get no limit.
 const (
-	apiServerShare = 47
-	agentsShare    = 32
+	apiServerShare = 57
+	agentsShare    = 22
 )
 
 // shareMemory limits this process until the scenario ends, and returns the environment that limits an API server.

@@ -15,16 +15,21 @@ func (r *runner) million(ctx context.Context, size Size) (*Result, error) {
 		return nil, err
 	}
 	also := []Measurement{reference, small.registration}
-	r.reset()
+	r.cleanups.Run()
 	f, deployed, err := r.deploy(ctx, 0, size)
 	if err != nil {
 		return nil, err
+	}
+	// The floor takes the agents' place, and to connect them again would take as long as all of idle.
+	if r.next == idleScenario {
+		if r.rested, err = f.measureIdle(ctx); err != nil {
+			return nil, err
+		}
 	}
 	floor, err := f.measureFloor(ctx, floorOptions{clusters: min(size.Clusters, r.FloorClusters), create: true})
 	if err != nil {
 		return nil, err
 	}
-	r.deployed = f
 	perDeployment := func(m Measurement) float64 { return m.HubCPUSeconds() / float64(m.deployments()) }
 	result := againstFloor(deployed, floor)
 	result.FloorScale = float64(size.Clusters) / float64(floor.Clusters)
