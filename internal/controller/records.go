@@ -21,24 +21,27 @@ import (
 // writeRecords sends a cluster all that is wanted for it by now, in one write for each record that differs.
 func (c *controller) writeRecords(ctx context.Context, cluster model.Key) (time.Duration, error) {
 	writes, wait := c.model.PlanRecords(cluster)
+	if len(writes) == 0 {
+		return wait, nil
+	}
+	// They are one change to the agent, so nothing comes between them. The watch brings the last after the others.
+	last := client.ObjectKeyFromObject(writes[len(writes)-1])
+	return wait, c.echoes.around(ctx, last, func() error { return c.storeAll(ctx, cluster, writes) })
+}
+
+func (c *controller) storeAll(ctx context.Context, cluster model.Key, writes []plan.Write) error {
 	for _, record := range writes {
 		key, replaced := client.ObjectKeyFromObject(record), record.ResourceVersion
-		err := c.echoes.around(ctx, key, func() error {
-			err := c.store(ctx, record)
-			if err == nil {
-				c.model.Wrote(key, replaced)
-			}
-			return err
-		})
-		if err != nil {
+		if err := c.store(ctx, record); err != nil {
 			err = fmt.Errorf("write the ClusterRecord %s: %w", key, err)
 			if !outdated(err) && ctx.Err() == nil {
 				c.model.SetWriteError(cluster, err)
 			}
-			return 0, err
+			return err
 		}
+		c.model.Wrote(key, replaced)
 	}
-	return wait, nil
+	return nil
 }
 
 func (c *controller) setRecord(record *v1alpha1.ClusterRecord) {
