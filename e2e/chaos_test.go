@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"path/filepath"
+	"regexp"
 	"testing"
 	"time"
 
@@ -17,4 +18,14 @@ func TestAFewFaultsLoseNothing(t *testing.T) {
 	must.OK(t, err)
 	// A failure keeps workDir, and so the logs.
 	must.OK(t, chaos.Run(t.Context(), chaos.Options{Dir: filepath.Join(workDir, "chaos"), Programs: programs, Seed: 6553, Progress: t.Output()}, 12, time.Second))
+}
+
+// The hub's own agent ends with it. Another cluster's keeps its watches, and what it knew before the restore.
+func TestAnAgentOutlivesTheRestoreOfItsHub(t *testing.T) {
+	t.Parallel()
+	programs, err := buildPrograms()
+	must.OK(t, err)
+	must.OK(t, chaos.Run(t.Context(), chaos.Options{
+		Dir: filepath.Join(workDir, "restore"), Programs: programs, Clusters: 1, Seed: 1, Only: regexp.MustCompile("^restore the hub"), Progress: t.Output(),
+	}, 2, time.Second))
 }

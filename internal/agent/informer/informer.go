@@ -46,7 +46,7 @@ type Options struct {
 	Trim func(metav1.Object)
 	// Changed is called for each event, one at a time, once the cache has it. The watch waits meanwhile.
 	Changed func(Event)
-	// Listing, if set, is called before each list. An object that is then as the cache has it brings no event.
+	// Listing, if set, is called before each list. Each object in that brings an event, changed or not.
 	Listing func()
 	// Failed is told why a list or watch failed. It is tried again regardless.
 	Failed func(error)

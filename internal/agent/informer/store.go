@@ -1,8 +1,6 @@
 package informer
 
 import (
-	"maps"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 )
@@ -36,23 +34,20 @@ func (s *store) Delete(item any) error {
 	return err
 }
 
-// Replace takes a whole list, which is trimmed already, and tells how that differs from the cache.
+// Replace takes a whole list, which is trimmed already. It tells of every object: a server from a backup gives out its
+// versions a second time, so an equal one proves nothing.
 func (s *store) Replace(items []any, version string) error {
-	before := byName(s.objects.List())
+	before := s.objects.List()
 	if err := s.objects.Replace(items, version); err != nil {
 		return err
 	}
-	after := byName(items)
-	for name, object := range before {
-		if after[name] == nil {
-			s.tell(object, Event{Deleted: true})
+	for _, item := range before {
+		if _, stays, _ := s.objects.Get(item); !stays { // It fails only for what could not have been cached.
+			s.tell(item, Event{Deleted: true})
 		}
 	}
-	maps.DeleteFunc(after, func(name cache.ObjectName, object metav1.Object) bool {
-		return before[name] != nil && before[name].GetResourceVersion() == object.GetResourceVersion()
-	})
-	for _, object := range after {
-		s.tell(object, Event{Initial: !s.listed})
+	for _, item := range items {
+		s.tell(item, Event{Initial: !s.listed})
 	}
 	if !s.listed {
 		s.listed = true
@@ -68,14 +63,4 @@ func (s *store) tell(item any, event Event) {
 		event.Name, event.Object = cache.MetaObjectToName(object), object
 		s.options.Changed(event)
 	}
-}
-
-func byName(items []any) map[cache.ObjectName]metav1.Object {
-	objects := make(map[cache.ObjectName]metav1.Object, len(items))
-	for _, item := range items {
-		if object, ok := item.(metav1.Object); ok {
-			objects[cache.MetaObjectToName(object)] = object
-		}
-	}
-	return objects
 }

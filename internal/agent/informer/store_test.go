@@ -101,5 +101,5 @@ func testChanges(t *testing.T, streams bool) {
 	hub.versions = map[string]string{"same": "1", "changed": "5", "new": "6"}
 	hub.events.Error(&metav1.Status{Status: metav1.StatusFailure, Reason: metav1.StatusReasonExpired})
 	<-time.After(time.Minute) // The clock is a fake.
-	expect("changed 5", "lost 3 deleted", "new 6")
+	expect("changed 5", "lost 3 deleted", "new 6", "same 1")
 }
