@@ -17,11 +17,11 @@ import (
 
 // deploy takes a live entry from its artifact to a release whose objects are being watched.
 func (w *worker) deploy(ctx, current context.Context, entry hub.Entry) *setback {
-	endTurn, err := w.session.deploys.take(current)
-	if err != nil {
+	held := &turn{}
+	if err := held.take(current, w.session.deploys); err != nil {
 		return setbackOf(err)
 	}
-	defer endTurn()
+	defer held.end()
 	request, trouble := w.fetch(current, entry)
 	if trouble == nil {
 		request.Copies, trouble = w.copies(current, request.Resolved.DownstreamResources)
@@ -40,8 +40,8 @@ func (w *worker) deploy(ctx, current context.Context, entry hub.Entry) *setback 
 		}
 	}
 	request.ClaimOf, request.Superseded = w.session.claimOf, current.Done()
-	request.Handover = handover{session: w.session, entry: entry, current: current, endTurn: endTurn}
-	return w.release(ctx, entry, request, endTurn)
+	request.Handover = handover{session: w.session, entry: entry, current: current, turn: held}
+	return w.release(ctx, entry, request, held.end)
 }
 
 // release has Helm make the release as requested, and then uninstalls any that it replaces.

@@ -114,8 +114,8 @@ type handover struct {
 	entry   hub.Entry
 	// current ends when a newer entry arrives.
 	current context.Context // It lives for one call of Deploy.
-	// endTurn lets the bundles that are waited for have the attempt's turn.
-	endTurn func()
+	// turn is the attempt's, which the bundles that are waited for may need.
+	turn *turn
 }
 
 func (h handover) Want(objects release.Objects) {
@@ -133,7 +133,10 @@ func (h handover) Wanted() ([]release.Objects, error) {
 		case patience.Err() != nil:
 			return wanted, h.current.Err()
 		}
-		h.endTurn()
+		h.turn.end()
 		h.session.awaitRendered(patience, pending)
+		if err := h.turn.take(h.current, h.session.resumes); err != nil {
+			return nil, err
+		}
 	}
 }

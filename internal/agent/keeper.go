@@ -111,11 +111,12 @@ func (k *keeper) resume(m memory) {
 		warn := k.agent.logOnce("cannot read the release of " + k.bundle)
 		var outcome *release.Outcome
 		_ = wait.PollUntilContextCancel(ctx, verdictRetry, true, func(ctx context.Context) (bool, error) {
-			endTurn, err := k.agent.recalls.take(ctx)
+			var held turn
+			err := held.take(ctx, k.agent.recalls)
 			if err != nil {
 				return false, err
 			}
-			defer endTurn()
+			defer held.end()
 			if outcome, err = k.agent.releases.Stored(ctx, release.ParseOwner(k.bundle), *m.Release); err != nil && ctx.Err() == nil {
 				warn(err)
 			}

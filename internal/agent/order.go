@@ -17,12 +17,12 @@ import (
 func (w *worker) checkStamp(ctx context.Context, entry hub.Entry) *setback {
 	// A refusal is checked against the cluster each time, so that deleting the ConfigMap lifts it.
 	if w.memory.Bundle == "" || entry.Stamp < w.memory.Stamp {
-		endTurn, err := w.session.recalls.take(ctx)
-		if err != nil {
+		var held turn
+		if err := held.take(ctx, w.session.recalls); err != nil {
 			return ledgerSetback(err)
 		}
 		stored, err := w.session.ledger.load(ctx, w.bundle)
-		if endTurn(); err != nil {
+		if held.end(); err != nil {
 			return ledgerSetback(err)
 		}
 		w.memory = stored

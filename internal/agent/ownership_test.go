@@ -1,13 +1,16 @@
 package agent_test
 
 import (
+	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"testing/fstest"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/testbed/must"
 )
 
@@ -149,5 +152,42 @@ func TestAnObjectThatMovesBetweenLiveBundlesIsKept(t *testing.T) {
 	s.wantData("moved", "[v:back]")
 	if s.get("ConfigMap", "moved").GetUID() != uid {
 		t.Error("the object was made anew")
+	}
+}
+
+func TestUpgradesThatWaitedForAHandoverKeepToTheirTurns(t *testing.T) {
+	const bundles = 6
+	s := newSite(t)
+	s.options.Concurrency = 1
+	deployAll := func(content func(name string) files) {
+		var entries []v1alpha1.Entry
+		for i := range bundles {
+			name := fmt.Sprint("app", i)
+			entries = append(entries, s.deploy(name, content(name)))
+		}
+		s.start()
+		for _, entry := range entries {
+			s.await(entry, "Ready")
+		}
+		s.stop()
+	}
+	s.start().stop()
+	deployAll(func(name string) files { return raw("", configMap(name+"-stays", ""), configMap(name+"-dropped", "")) })
+	s.takeWrites()
+	deployAll(func(name string) files { return raw("", configMap(name+"-stays", "")) })
+
+	// An upgrade creates its revision first, and later deletes what it drops.
+	underWay, most, done := 0, 0, 0
+	for _, write := range s.takeWrites() {
+		switch {
+		case write == s.expand("POST /api/v1/namespaces/$NS/secrets"):
+			underWay++
+		case strings.HasPrefix(write, "DELETE ") && strings.HasSuffix(write, "-dropped"):
+			underWay, done = underWay-1, done+1
+		}
+		most = max(most, underWay)
+	}
+	if most > 2 || underWay != 0 || done != bundles {
+		t.Errorf("%d upgrades ran at once, %d ended and %d did not; want at most 2 at once", most, done, underWay)
 	}
 }

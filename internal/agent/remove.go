@@ -16,17 +16,17 @@ func (w *worker) remove(ctx, current context.Context, entry hub.Entry) *setback 
 	w.session.setInstalled(w.bundle, installation{})
 	w.keeper.close()
 	w.values.keep(nil)
-	endTurn, trouble := w.awaitRemovalTurn(ctx, current, entry)
-	if trouble != nil {
+	held := &turn{}
+	defer held.end()
+	if trouble := w.awaitRemovalTurn(ctx, current, entry, held); trouble != nil {
 		return trouble
 	}
-	defer endTurn()
 	if trouble := w.remember(ctx, memory{Bundle: w.bundle, Stamp: entry.Stamp}); trouble != nil {
 		return trouble
 	}
-	trouble = w.uninstall(ctx, w.releases(), release.Removal{
+	trouble := w.uninstall(ctx, w.releases(), release.Removal{
 		ServiceAccount: entry.ServiceAccount, KeepResources: entry.KeepResources, DeleteNamespace: entry.DeleteNamespace,
-		Restrictions: entry.Restrictions, Waiting: func(string) { endTurn() },
+		Restrictions: entry.Restrictions, Waiting: func(string) { held.end() },
 	})
 	if trouble != nil {
 		return trouble
@@ -39,29 +39,23 @@ func (w *worker) remove(ctx, current context.Context, entry hub.Entry) *setback 
 
 // awaitRemovalTurn returns once the removal may go ahead. One that has begun is finished, whatever has happened since.
 // Any other may wait long behind others, so it must still be wanted and allowed when its turn comes.
-func (w *worker) awaitRemovalTurn(ctx, current context.Context, entry hub.Entry) (endTurn func(), trouble *setback) {
+func (w *worker) awaitRemovalTurn(ctx, current context.Context, entry hub.Entry, held *turn) *setback {
+	take := func(ctx context.Context) *setback {
+		if err := held.take(ctx, w.session.removals); err != nil {
+			return ledgerSetback(err)
+		}
+		return nil
+	}
 	if entry.Stamp == w.memory.Stamp || len(w.releases()) == 0 {
-		return w.takeRemovalTurn(ctx)
+		return take(ctx)
 	}
 	if trouble := w.checkRemoval(entry); trouble != nil {
-		return nil, trouble
+		return trouble
 	}
-	if endTurn, trouble = w.takeRemovalTurn(current); trouble != nil {
-		return nil, trouble
+	if trouble := take(current); trouble != nil {
+		return trouble
 	}
-	if trouble := w.checkRemoval(entry); trouble != nil {
-		endTurn()
-		return nil, trouble
-	}
-	return endTurn, nil
-}
-
-func (w *worker) takeRemovalTurn(ctx context.Context) (endTurn func(), trouble *setback) {
-	endTurn, err := w.session.removals.take(ctx)
-	if err != nil {
-		return nil, ledgerSetback(err)
-	}
-	return endTurn, nil
+	return w.checkRemoval(entry)
 }
 
 func (w *worker) checkRemoval(entry hub.Entry) *setback {

@@ -24,6 +24,9 @@ type session struct {
 	offer      *offer
 	// Removals have turns of their own, so that a registry which hangs holds up none.
 	deploys, removals turns
+	// resumes are for upgrades that have waited for a handover. Those hold their release's lock, for which one of
+	// deploys may be waiting.
+	resumes turns
 
 	// progress fires when an entry or its line changes or it is installed, and yielded when one becomes a removal
 	// or passes objects on. rendered fires when there may be less for a handover to wait for.
@@ -50,6 +53,7 @@ func newSession(a *Agent, connection *hub.Connection) *session {
 		connection: connection,
 		deploys:    make(turns, a.options.Concurrency),
 		removals:   make(turns, a.options.Concurrency),
+		resumes:    make(turns, a.options.Concurrency),
 		workers:    map[string]*worker{},
 		installed:  map[string]installation{},
 		intents:    map[string]intent{},

@@ -16,18 +16,37 @@ func signal(calls chan<- struct{}) {
 // turns bounds how many goroutines do one kind of work at once.
 type turns chan struct{}
 
-// take waits for a turn. The function that ends it may be called more than once.
-func (t turns) take(ctx context.Context) (end func(), err error) {
+// turn is the place that one piece of work has in some turns. The zero value has none.
+type turn struct {
+	mu sync.Mutex
+	in turns
+}
+
+// take waits for a place. The turn must have none.
+func (t *turn) take(ctx context.Context, in turns) error {
 	select {
-	case t <- struct{}{}:
-		// A select picks at random when both are ready.
-		if ctx.Err() != nil {
-			<-t
-			return nil, ctx.Err()
-		}
-		return sync.OnceFunc(func() { <-t }), nil
+	case in <- struct{}{}:
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return ctx.Err()
+	}
+	// A select picks at random when both are ready.
+	if ctx.Err() != nil {
+		<-in
+		return ctx.Err()
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.in = in
+	return nil
+}
+
+// end gives up the place, if there is one.
+func (t *turn) end() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.in != nil {
+		<-t.in
+		t.in = nil
 	}
 }
 
