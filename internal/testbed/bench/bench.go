@@ -165,8 +165,13 @@ type runner struct {
 	cleanups       process.Cleanups
 	// abort ends the run, when a process has died.
 	abort context.CancelCauseFunc
-	// rested is the result of the idle that follows million.
-	rested *Result
+	// rested is what became of the idle that follows million.
+	rested *outcome
+}
+
+type outcome struct {
+	result *Result
+	err    error
 }
 
 func (r *runner) sayf(format string, args ...any) {

@@ -1,6 +1,15 @@
 package bench
 
-import "context"
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+)
+
+// fanoutRounds is how often the change and its floor are each timed. The API server collects its garbage only about
+// three times in one, so a collection more or less moves that time by a tenth.
+const fanoutRounds = 3
 
 func (r *runner) fanout(ctx context.Context, size Size) (*Result, error) {
 	f, deployed, err := r.deploy(ctx, 0, size)
@@ -8,22 +17,24 @@ func (r *runner) fanout(ctx context.Context, size Size) (*Result, error) {
 		return nil, err
 	}
 	const work = "a change to every bundle, from the push until all are Ready"
-	changed, err := f.measureChange(ctx, "change", work)
-	if err != nil {
-		return nil, err
-	}
-	r.sayf("turning views on")
-	if err := f.turnViewsOn(ctx); err != nil {
-		return nil, err
-	}
-	if err := f.awaitViews(ctx); err != nil {
+	// Views go first, so that the floor follows straight on what it is compared with.
+	if err := f.setViews(ctx, true); err != nil {
 		return nil, err
 	}
 	viewed, err := f.measureChange(ctx, "views", work)
 	if err != nil {
 		return nil, err
 	}
-	floor, err := f.measureFloor(ctx, floorOptions{clusters: size.Clusters})
+	if err := f.setViews(ctx, false); err != nil {
+		return nil, err
+	}
+	changed, err := medianOf(fanoutRounds, func(round int) (Measurement, error) {
+		return f.measureChange(ctx, fmt.Sprint("change", round), work)
+	})
+	if err != nil {
+		return nil, err
+	}
+	floor, err := f.measureFloor(ctx, floorOptions{clusters: size.Clusters, rounds: fanoutRounds})
 	if err != nil {
 		return nil, err
 	}
@@ -35,4 +46,25 @@ func (r *runner) fanout(ctx context.Context, size Size) (*Result, error) {
 		under("controller's peak, MiB", changed.PeakMiB[controllerProcess], 400),
 	}
 	return result, nil
+}
+
+// medianOf returns the round with the middle wall time, but with the peaks of all.
+func medianOf(count int, measure func(round int) (Measurement, error)) (Measurement, error) {
+	var rounds []Measurement
+	var samples []float64
+	peaks := map[string]float64{}
+	for i := range count {
+		round, err := measure(i + 1)
+		if err != nil {
+			return round, err
+		}
+		rounds, samples = append(rounds, round), append(samples, round.WallSeconds)
+		for name, peak := range round.PeakMiB {
+			peaks[name] = max(peaks[name], peak)
+		}
+	}
+	slices.SortFunc(rounds, func(a, b Measurement) int { return cmp.Compare(a.WallSeconds, b.WallSeconds) })
+	median := rounds[count/2]
+	median.SampleSeconds, median.PeakMiB = samples, peaks
+	return median, nil
 }

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -139,17 +138,27 @@ func (r *runner) deploy(ctx context.Context, realClusters int, size Size) (*flee
 	return f, deployed, err
 }
 
-// awaitViews returns once the controller has written the BundleDeployments that it will.
-func (f *fleet) awaitViews(ctx context.Context) error {
-	err := wait.Until(ctx, func() error {
-		var views v1alpha1.BundleDeploymentList
-		if err := f.box.Hub.Client.List(ctx, &views, client.Limit(1)); err != nil || len(views.Items) > 0 {
-			return err
-		}
-		return errors.New("there is no BundleDeployment")
-	})
-	if err != nil {
+// setViews restarts the controller with its default or with no views, and returns once it has written or deleted them.
+func (f *fleet) setViews(ctx context.Context, on bool) error {
+	f.sayf("turning views %s", onOrOff(on))
+	controller := f.box.Controller
+	controller.Stop()
+	if controller.Args = slices.DeleteFunc(controller.Args, func(flag string) bool { return flag == viewsOff }); !on {
+		controller.Args = append(controller.Args, viewsOff)
+	}
+	if err := f.startController(ctx); err != nil {
 		return err
 	}
-	return f.awaitQuiet(ctx)
+	// Counting writes is cheaper than to list again and again.
+	for done := false; !done; {
+		if err := f.awaitQuiet(ctx); err != nil {
+			return err
+		}
+		var views v1alpha1.BundleDeploymentList
+		if err := f.box.Hub.Client.List(ctx, &views, client.Limit(1)); err != nil {
+			return err
+		}
+		done = len(views.Items) > 0 == on
+	}
+	return nil
 }

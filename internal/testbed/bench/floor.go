@@ -3,8 +3,10 @@ package bench
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"runtime"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,6 +27,7 @@ type floorOptions struct {
 	clusters int
 	// create has new records made, in place of a change to those that there are.
 	create bool
+	rounds int
 }
 
 // floorWrite is all that a record needs, encoded beforehand.
@@ -43,22 +46,32 @@ func (f *fleet) measureFloor(ctx context.Context, options floorOptions) (Measure
 	f.agents.Stop()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	controller, writes, err := f.prepareFloor(ctx, options)
+	controller, agents, err := f.openFloor(ctx)
 	if err != nil {
 		return Measurement{}, err
 	}
-	runtime.GC() // What the agents leave is not the floor's to collect.
-	floor, err := f.measure(ctx, phase{
-		name: "floor", work: "bare clients write each record's spec and its status", size: Size{options.clusters, f.size.Bundles},
-		run: func(ctx context.Context, _ *meter.Meter) error {
-			return concurrently.Each(ctx, floorWriters, writes, func(ctx context.Context, _ int, w floorWrite) error { return w.send(ctx, controller) })
-		},
+	return medianOf(options.rounds, func(round int) (Measurement, error) {
+		byCluster := make([][]floorWrite, options.clusters)
+		err := concurrently.Each(ctx, floorWriters, f.agents.Credentials()[:options.clusters], func(ctx context.Context, i int, credential hub.Credential) (err error) {
+			byCluster[i], err = f.floorWrites(ctx, agents[i], credential.Namespace, options.create)
+			return err
+		})
+		if err != nil {
+			return Measurement{}, err
+		}
+		writes := slices.Concat(byCluster...)
+		runtime.GC() // What the agents and the preparation leave is not the floor's to collect.
+		return f.measure(ctx, phase{
+			name: fmt.Sprint("floor", round), work: "bare clients write each record's spec and its status", size: Size{options.clusters, f.size.Bundles},
+			run: func(ctx context.Context, _ *meter.Meter) error {
+				return concurrently.Each(ctx, floorWriters, writes, func(ctx context.Context, _ int, w floorWrite) error { return w.send(ctx, controller) })
+			},
+		})
 	})
-	floor.Views = false
-	return floor, err
 }
 
-func (f *fleet) prepareFloor(ctx context.Context, options floorOptions) (*bareClient, []floorWrite, error) {
+// openFloor returns bare clients whose watches are open until ctx ends. The agents are in the order of their credentials.
+func (f *fleet) openFloor(ctx context.Context) (controller *bareClient, agents []*bareClient, err error) {
 	account, err := f.box.Hub.ServiceAccountConfig(ctx, v1alpha1.SystemNamespace, "fleet-controller")
 	if err != nil {
 		return nil, nil, err
@@ -68,24 +81,15 @@ func (f *fleet) prepareFloor(ctx context.Context, options floorOptions) (*bareCl
 		return nil, nil, err
 	}
 	fromNow := "resourceVersion=" + one.ResourceVersion
-	controller := newBareClient(ctx, f.box.Hub.Cluster, account.BearerToken)
+	controller = newBareClient(ctx, f.box.Hub.Cluster, account.BearerToken)
 	if err := controller.watch(ctx, fleetAPI+"/clusterrecords", fromNow); err != nil {
 		return nil, nil, err
 	}
-	byCluster := make([][]floorWrite, options.clusters)
-	watching := ctx
-	err = concurrently.Each(ctx, floorWriters, f.agents.Credentials(), func(ctx context.Context, i int, credential hub.Credential) error {
-		agent, err := f.bareAgent(watching, credential, fromNow)
-		if err == nil && i < options.clusters {
-			byCluster[i], err = f.floorWrites(ctx, agent, credential.Namespace, options.create)
-		}
+	agents = make([]*bareClient, f.size.Clusters)
+	return controller, agents, concurrently.Each(ctx, floorWriters, f.agents.Credentials(), func(_ context.Context, i int, credential hub.Credential) (err error) {
+		agents[i], err = f.bareAgent(ctx, credential, fromNow)
 		return err
 	})
-	var writes []floorWrite
-	for _, ofCluster := range byCluster {
-		writes = append(writes, ofCluster...)
-	}
-	return controller, writes, err
 }
 
 // bareAgent opens the watches that an agent has, until ctx ends.

@@ -11,9 +11,9 @@ import (
 )
 
 func (r *runner) idle(ctx context.Context, size Size) (*Result, error) {
-	if result := r.rested; result != nil {
+	if rested := r.rested; rested != nil {
 		r.rested = nil
-		return result, nil
+		return rested.result, rested.err
 	}
 	f, _, err := r.deploy(ctx, 0, size)
 	if err != nil {

@@ -22,11 +22,12 @@ func (r *runner) million(ctx context.Context, size Size) (*Result, error) {
 	}
 	// The floor takes the agents' place, and to connect them again would take as long as all of idle.
 	if r.next == idleScenario {
-		if r.rested, err = f.measureIdle(ctx); err != nil {
-			return nil, err
-		}
+		own := r.scenario
+		r.scenario = idleScenario
+		result, err := f.measureIdle(ctx)
+		r.scenario, r.rested = own, &outcome{result, err}
 	}
-	floor, err := f.measureFloor(ctx, floorOptions{clusters: min(size.Clusters, r.FloorClusters), create: true})
+	floor, err := f.measureFloor(ctx, floorOptions{clusters: min(size.Clusters, r.FloorClusters), create: true, rounds: 1})
 	if err != nil {
 		return nil, err
 	}

@@ -114,8 +114,7 @@ func (r *Result) Text() string {
 }
 
 func (m *Measurement) describe(role string) string {
-	views := map[bool]string{true: "on", false: "off"}[m.Views]
-	return fmt.Sprintf("\n%s%s (%s, %s, views %s)\n", role, m.Work, text.Count(m.Clusters, "cluster"), text.Count(m.Bundles, "bundle"), views) +
+	return fmt.Sprintf("\n%s%s (%s, %s, views %s)\n", role, m.Work, text.Count(m.Clusters, "cluster"), text.Count(m.Bundles, "bundle"), onOrOff(m.Views)) +
 		fmt.Sprintf("  wall      %s s; the rest is counted over %s s\n", number(m.WallSeconds), number(m.SettledSeconds)) +
 		fmt.Sprintf("  CPU s     %s; others on the machine %s\n", listed(m.CPUSeconds), number(m.OtherCPUSeconds)) +
 		fmt.Sprintf("  peak MiB  %s\n", listed(m.PeakMiB)) +
@@ -123,6 +122,8 @@ func (m *Measurement) describe(role string) string {
 		fmt.Sprintf("  registry  %s\n", text.Count(m.RegistryRequests, "request")) +
 		fmt.Sprintf("  stored    %.1f MB\n", float64(m.StoredBytes)/1e6)
 }
+
+func onOrOff(on bool) string { return map[bool]string{true: "on", false: "off"}[on] }
 
 func listed[V int | float64](values map[string]V) string {
 	var parts []string

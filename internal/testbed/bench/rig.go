@@ -138,13 +138,6 @@ func (g *rig) addFlags(ctx context.Context, name string, flags []string) error {
 
 func (g *rig) views() bool { return !slices.Contains(g.box.Controller.Args, viewsOff) }
 
-// turnViewsOn restarts the controller with its default.
-func (g *rig) turnViewsOn(ctx context.Context) error {
-	g.box.Controller.Stop()
-	g.box.Controller.Args = slices.DeleteFunc(g.box.Controller.Args, func(flag string) bool { return flag == viewsOff })
-	return g.startController(ctx)
-}
-
 // probeWrites is how many writes startController causes.
 const probeWrites = 2
 
