@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/fleet/fleet/api/v1alpha1"
 	"github.com/fleet/fleet/internal/conditions"
 	"github.com/fleet/fleet/internal/controller/model"
@@ -319,5 +321,26 @@ func TestANamespaceCannotClaimAnotherClustersRecords(t *testing.T) {
 	h.wantEntries("prod", "web@2")
 	if len(h.records) != 2 {
 		t.Errorf("there are %d records", len(h.records))
+	}
+}
+
+func TestAllMatchesWithoutRestrictionsIsWarnedOf(t *testing.T) {
+	h := newHub(t)
+	h.setCluster("one", "{}", false)
+	h.build("web", "1", everywhere)
+	for _, restricted := range []bool{true, false} {
+		h.edit("web", func(b *v1alpha1.Bundle) {
+			all := v1alpha1.Criteria{ClusterSelector: &metav1.LabelSelector{}}
+			b.Spec.TargetCustomizationMode, b.Spec.TargetRestrictions = v1alpha1.AllMatches, nil
+			b.Spec.Targets = []v1alpha1.Customization{{Name: "a", Criteria: all}, {Name: "b", Criteria: all}}
+			if restricted {
+				b.Spec.TargetRestrictions = []v1alpha1.Target{{Name: "b", Criteria: all}}
+			}
+		})
+		h.settle()
+		warnings := conditions.Get(h.bundles["web"].Status.Conditions, v1alpha1.ConditionWarnings)
+		if warned := strings.Contains(warnings.Message, "AllMatches has no effect"); warned == restricted {
+			t.Errorf("with restrictions %t, the warnings are %+v", restricted, warnings)
+		}
 	}
 }

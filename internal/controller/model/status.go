@@ -126,8 +126,17 @@ func (m *Model) addTargetProblems(b *bundle, r *rollup.Bundle) {
 		if reach.outside != "" {
 			r.Warnings = append(r.Warnings, reach.outsideProblem())
 		}
-		r.Warnings = append(r.Warnings, b.partitionWarnings()...)
+		r.Warnings = slices.Concat(r.Warnings, b.partitionWarnings(), modeWarnings(&b.object.Spec))
 	}
+}
+
+// modeWarnings tells of a mode that has no effect. Rancher Fleet accepts it, so it is not refused.
+func modeWarnings(spec *v1alpha1.BundleSpec) []v1alpha1.Problem {
+	if spec.TargetCustomizationMode != v1alpha1.AllMatches || len(spec.TargetRestrictions) > 0 || len(spec.Targets) < 2 {
+		return nil
+	}
+	return []v1alpha1.Problem{{Reason: v1alpha1.ReasonUnsupportedField, Message: "targetCustomizationMode AllMatches has no effect " +
+		"without targetRestrictions, so each cluster gets the first target that matches; remove it"}}
 }
 
 func (b *bundle) partitionWarnings() []v1alpha1.Problem {
