@@ -33,7 +33,7 @@ NODE ?= $(shell docker info >/dev/null 2>&1 && echo kind || echo kubelet)
 INSTALL := go run ./hack/tools
 RELEASE = go run ./hack/release -version '$(VERSION)' -ldflags '$(LDFLAGS)' -platforms '$(PLATFORMS)'
 SANDBOX_TOOLS := etcd kube-apiserver
-TEST_TOOLS := $(SANDBOX_TOOLS) kube-controller-manager kubectl helm cosign cosign2 kustomize sshd
+TEST_TOOLS := $(SANDBOX_TOOLS) kube-controller-manager kubectl helm cosign cosign2 kustomize oras sshd
 
 .NOTPARALLEL:
 .PHONY: build tools generate test test-race lint demo sandbox bench chaos soak images push install dist test-dist test-node clean help
@@ -42,7 +42,7 @@ build: ## Put the programs in bin/
 	@echo 'Building bin/; the first time takes a few minutes'
 	@go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
-tools: ## Put every pinned outside program in .tools/bin
+tools: ## Put the pinned outside programs in .tools/bin; test-node adds its own
 	@$(INSTALL)
 
 generate: ## Write the generated code, CRDs, schemas and references

@@ -199,7 +199,7 @@ func TestASiteBehindAnAirGapDeploysFromItsOwnRegistryAlone(t *testing.T) {
 	must.OK(t, containsAll(page.Run("Copying between registries"), "wrote 1 part,"))
 	must.OK(t, containsAll(page.Run("Deleting old sets"), "would delete 1 artifact", "deleted 1 artifact"))
 	page.Run("cosign")
-	page.RunWith("oras", "oras")
+	page.Run("oras")
 	if page.RunWith("crane", "crane") {
 		printed, _ := page.Shell(`crane copy registry.example.com/fleet/shop:v1 site.example.com/bare/shop:v1
 fleet bundle verify site.example.com/bare/shop:v1 --key cosign.pub`)

@@ -39,7 +39,7 @@ type BundleSpec struct {
 	// SourceTargets, if set, bound the clusters that get the bundle: each must match one of these as well. The builder
 	// sets them where overrideTargets has replaced the source's targets.
 	SourceTargets []Target `json:"sourceTargets,omitempty"`
-	// TargetCustomizationMode is FirstMatch, the default, or AllMatches.
+	// TargetCustomizationMode is FirstMatch, the default, or AllMatches. Without TargetRestrictions it is always FirstMatch.
 	TargetCustomizationMode CustomizationMode `json:"targetCustomizationMode,omitempty"`
 	// Paused keeps every cluster on what it has.
 	Paused bool `json:"paused,omitempty"`
@@ -96,7 +96,7 @@ type Resource struct {
 type BundleStatus struct {
 	// ObservedGeneration is the metadata.generation that the status describes.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// Conditions are Ready, Reconciling and Stalled.
+	// Conditions are Ready, Reconciling, Stalled, Warnings and Views.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []Condition `json:"conditions,omitempty"`

@@ -135,7 +135,7 @@ type RegistryMirror struct {
 type ClusterStatus struct {
 	// ObservedGeneration is the metadata.generation that the status describes.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// Conditions are Ready, Reconciling and Stalled.
+	// Conditions are Ready, Reconciling, Stalled, Warnings and Imported.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []Condition `json:"conditions,omitempty"`

@@ -6,7 +6,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 type SourceStatus struct {
 	// ObservedGeneration is the metadata.generation that the conditions describe.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// Conditions are Ready, Reconciling, Stalled, Accepted and Warnings, and GitPolling on a GitRepo.
+	// Conditions are Ready, Reconciling, Stalled, Accepted and Warnings, and GitPolling on a GitRepo or Polled on the others.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []Condition `json:"conditions,omitempty"`
@@ -75,7 +75,7 @@ type PerClusterState struct {
 	Modified []string `json:"modified,omitempty"`
 	// Missing names clusters where it does not exist.
 	Missing []string `json:"missing,omitempty"`
-	// Orphaned names clusters where it exists but is not in its release.
+	// Orphaned is always empty. It is there for scripts that were written for Rancher Fleet.
 	Orphaned []string `json:"orphaned,omitempty"`
 	// Unknown names clusters that are offline.
 	Unknown []string `json:"unknown,omitempty"`

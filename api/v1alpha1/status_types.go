@@ -37,9 +37,7 @@ const (
 	ObjectWaitApplied ObjectState = "WaitApplied"
 	ObjectMissing     ObjectState = "Missing"
 	ObjectModified    ObjectState = "Modified"
-	// ObjectOrphaned carries a release's marks but is not in the release.
-	ObjectOrphaned ObjectState = "Orphaned"
-	ObjectUnknown  ObjectState = "Unknown"
+	ObjectUnknown     ObjectState = "Unknown"
 )
 
 // Condition types.
@@ -62,7 +60,7 @@ const (
 	ConditionViews = "Views"
 	// ConditionDeployed is true on a BundleDeployment whose release is installed, healthy or not.
 	ConditionDeployed = "Deployed"
-	// ConditionWarnings is true when a source built, but holds something that is likely a mistake.
+	// ConditionWarnings is true when something is likely a mistake, but stops nothing.
 	ConditionWarnings = "Warnings"
 )
 
@@ -165,7 +163,7 @@ type ModifiedStatus struct {
 	ObjectRef `json:",inline"`
 	// Missing is true if the object does not exist.
 	Missing bool `json:"missing,omitempty"`
-	// Delete is true if it exists but is not in the release.
+	// Delete is never set. It is there for scripts that were written for Rancher Fleet.
 	Delete bool `json:"delete,omitempty"`
 	// Patch names the fields that differ.
 	Patch string `json:"patch,omitempty"`
@@ -191,7 +189,7 @@ type ResourceCounts struct {
 	// Missing counts those that do not exist.
 	// +optional
 	Missing int `json:"missing"`
-	// Orphaned counts those that exist but are not in their release.
+	// Orphaned is always 0. It is there for scripts that were written for Rancher Fleet.
 	// +optional
 	Orphaned int `json:"orphaned"`
 	// Unknown counts those on offline clusters, and troubled ones that an agent had no room to name.

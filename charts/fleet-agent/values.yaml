@@ -31,7 +31,7 @@ noProxy: 127.0.0.0/8,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,.svc,.cluster.local
 # The trust rules, as in a --trust-file. Without any, the hub's keys are pinned at registration.
 # @schema {type: [object, string]}
 trust: {}
-# Takes no image, environment or registry setting from the hub. It needs trust rules.
+# Takes no image or registry setting from the hub. It needs trust rules.
 strict: false
 # Lets the hub change the agent's image. A strict agent never does.
 acceptUpgrades: true

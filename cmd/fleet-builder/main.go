@@ -60,6 +60,7 @@ It also packs Bundles that hold their content inline. The key's password is read
 	s.daemon.AddFlags(flags)
 	s.builder.Limits.AddFlags(flags)
 	s.git.Limits.AddFlags(flags)
+	s.git.Limits.AddCacheFlag(flags)
 	s.git.Connections.AddFlags(flags)
 	s.render.AddFlags(flags)
 	s.builder.Share.AddFlags(flags)

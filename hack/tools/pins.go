@@ -68,7 +68,7 @@ func pins() []pin {
 			source: goSource{module: "sigs.k8s.io/kustomize/kustomize/v5"},
 		},
 		{
-			name: "oras", version: "1.2.3", versionArgs: []string{"version"}, conda: "oras", onRequest: true,
+			name: "oras", version: "1.2.3", versionArgs: []string{"version"}, conda: "oras",
 			source: goSource{module: "oras.land/oras", dir: "cmd/oras"},
 		},
 		{name: "sshd", version: "10.5p1", versionArgs: []string{"-V"}, conda: "openssh", optional: true},

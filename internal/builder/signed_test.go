@@ -86,14 +86,14 @@ func TestOnlyCommitsThatAListedKeySignedAreBuilt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			ann, bob, stranger := c.newAuthor(t, c.kinds[0]), c.newAuthor(t, c.kinds[1]), c.newAuthor(t, c.kinds[2])
+			one, other, stranger := c.newAuthor(t, c.kinds[0]), c.newAuthor(t, c.kinds[1]), c.newAuthor(t, c.kinds[2])
 			w.pushAs(author{}, "unsigned")
-			keys := "\ufeff" + strings.ReplaceAll(ann.public+bob.public, "\n", "\r\n")
+			keys := "\ufeff" + strings.ReplaceAll(one.public+other.public, "\n", "\r\n")
 			w.follow("shop", v1alpha1.GitRepoSpec{Verify: &v1alpha1.GitVerification{Keys: []string{keys}}})
 			w.fails(v1alpha1.ReasonUnsigned, "git commit -S")
 			wantEqual(t, "Bundles", 0, len(w.bundles()))
-			w.built(w.pushAs(ann, "ann's"))
-			good := w.pushAs(bob, "bob's")
+			w.built(w.pushAs(one, "by one key"))
+			good := w.pushAs(other, "by the other")
 			w.built(good)
 			running := refOf(w.bundles()["shop"])
 
@@ -116,10 +116,10 @@ func TestOnlyCommitsThatAListedKeySignedAreBuilt(t *testing.T) {
 
 func TestATagCountsOnlyUnderTheNameThatWasSigned(t *testing.T) {
 	w := newWorld(t)
-	ann, bob := sshAuthor(t, "ed25519"), pgpAuthor(t, "ed25519")
+	one, other := sshAuthor(t, "ed25519"), pgpAuthor(t, "ed25519")
 	first := w.pushAs(author{}, "1")
 	w.follow("shop", v1alpha1.GitRepoSpec{Verify: &v1alpha1.GitVerification{
-		Require: v1alpha1.SignedTag, Keys: []string{"ann@example.com " + ann.public, bob.public},
+		Require: v1alpha1.SignedTag, Keys: []string{"release@example.com " + one.public, other.public},
 	}})
 	w.fails(v1alpha1.ReasonInvalidSpec, "spec.revision")
 	w.pushTag(author{}, "v1.0.0")
@@ -128,11 +128,11 @@ func TestATagCountsOnlyUnderTheNameThatWasSigned(t *testing.T) {
 		w.editSpec(func(spec *v1alpha1.GitRepoSpec) { spec.Revision = revision })
 		w.fails(v1alpha1.ReasonUnsigned, "git tag -s")
 	}
-	w.pushTag(ann, "--sign", "--message", "Release", "v1.0.2")
+	w.pushTag(one, "--sign", "--message", "Release", "v1.0.2")
 	w.editSpec(func(spec *v1alpha1.GitRepoSpec) { spec.Revision = "1.x" })
 	w.built(first)
 	second := w.pushAs(author{}, "2")
-	w.pushTag(bob, "--sign", "--message", "Release", "v1.1.0")
+	w.pushTag(other, "--sign", "--message", "Release", "v1.1.0")
 	w.built(second)
 
 	w.git(author{}, "push", w.repo.URL, "refs/tags/v1.0.2:refs/tags/v2.0.0")
@@ -146,10 +146,10 @@ func TestATagCountsOnlyUnderTheNameThatWasSigned(t *testing.T) {
 	for text, key := range map[string]string{
 		"private key":       "-----BEGIN OPENSSH PRIVATE KEY-----\n" + password,
 		"holds no key":      "# nobody\n",
-		"line 2 is not":     ann.public + `ann valid-before="20200101" ` + ann.public,
-		"line 1 is not":     "cert-authority " + ann.public,
-		"cannot be read":    bob.public[:len(bob.public)/2],
-		"has text before i": ann.public + bob.public,
+		"line 2 is not":     one.public + `release valid-before="20200101" ` + one.public,
+		"line 1 is not":     "cert-authority " + one.public,
+		"cannot be read":    other.public[:len(other.public)/2],
+		"has text before i": one.public + other.public,
 	} {
 		w.editSpec(func(spec *v1alpha1.GitRepoSpec) { spec.Verify.Keys[1] = key })
 		w.fails(v1alpha1.ReasonInvalidSpec, text)

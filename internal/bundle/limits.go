@@ -40,8 +40,13 @@ func (l *Limits) AddFlags(flags *pflag.FlagSet) {
 	defaults := l.WithDefaults()
 	flags.Int64Var(&l.MaxBytes, "max-bundle-bytes", defaults.MaxBytes, "largest unpacked size of a bundle")
 	flags.IntVar(&l.MaxFiles, "max-bundle-files", defaults.MaxFiles, "most files in a bundle")
-	flags.Int64Var(&l.MaxDocumentBytes, "max-document-bytes", defaults.MaxDocumentBytes, "largest fleet.yaml, artifact manifest or signature")
 	flags.IntVar(&l.MaxDepth, "max-yaml-depth", defaults.MaxDepth, "deepest nesting of YAML")
+	l.AddDocumentFlag(flags)
+}
+
+// AddDocumentFlag is AddFlags for a command that opens no bundle.
+func (l *Limits) AddDocumentFlag(flags *pflag.FlagSet) {
+	flags.Int64Var(&l.MaxDocumentBytes, "max-document-bytes", l.WithDefaults().MaxDocumentBytes, "largest fleet.yaml, artifact manifest or signature")
 }
 
 // budget counts files and bytes against limits that have their defaults filled in.

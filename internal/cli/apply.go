@@ -81,7 +81,7 @@ func (f *applyFlags) addSourceFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&source.Settings.DeleteNamespace, "delete-namespace", false, "delete a release's namespace when its bundle is removed")
 	flags.BoolVar(&f.drift.Enabled, "correct-drift", false, "undo changes that others make to the objects")
 	flags.BoolVar(&f.drift.Force, "correct-drift-force", false, "correct drift by replacing objects")
-	flags.BoolVar(&f.drift.KeepFailHistory, "correct-drift-keep-fail-history", false, "keep failed corrections in the release's history")
+	flags.BoolVar(&f.drift.KeepFailHistory, "correct-drift-keep-fail-history", false, "set correctDrift.keepFailHistory, which changes nothing, since a correction makes no revision")
 }
 
 // refuseFlag declares a flag of Rancher Fleet's that fails with the reason why. implied is its value when it is given

@@ -18,7 +18,7 @@ func newBundleListCommand() *cobra.Command {
   fleet bundle list oci://registry.example.com/shop -o json | jq -r '.artifacts[].tags[]'`,
 		Args: takesReference(false),
 	}
-	registry, output := addRegistryFlags(cmd.Flags()), addOutputFlag(cmd.Flags())
+	registry, output := addManifestFlags(cmd.Flags()), addOutputFlag(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		repository, err := oci.ParseRepository(args[0])
 		if err != nil {

@@ -22,7 +22,7 @@ way. With --hub, so does whatever the hub's sources, Bundles, undo history and r
 		Args: takesReference(false),
 	}
 	flags := cmd.Flags()
-	access, kube, output := addRegistryFlags(flags), addKubeFlags(flags), addOutputFlag(flags)
+	access, kube, output := addManifestFlags(flags), addKubeFlags(flags), addOutputFlag(flags)
 	var rules prune.Rules
 	flags.StringArrayVar(&rules.Keep, "keep", nil, "keep what has this digest, or a tag that matches this `pattern`; may be repeated")
 	flags.StringArrayVar(&rules.Expire, "expire", nil, "a tag that matches this `pattern` keeps nothing; may be repeated")

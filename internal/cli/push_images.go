@@ -19,7 +19,7 @@ becomes HOST/PATH/ghcr.io/acme/web. It prints the new names.`,
 		Example: "  fleet push-images fleet-airgap/images site.example.com/images",
 		Args:    takesArguments(2),
 	}
-	access, output := addRegistryFlags(cmd.Flags()), addOutputFlag(cmd.Flags())
+	access, output := addManifestFlags(cmd.Flags()), addOutputFlag(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		copier := mirror.Copier{Limits: access.limits, Images: &mirror.ImageOptions{}, Progress: func(line string) { printProgress(cmd, "%s", line) }}
 		site := &copier.Images.Site.Registry

@@ -41,12 +41,24 @@ func addHubRegistryFlags(flags *pflag.FlagSet, hub *kubeFlags) *registryFlags {
 }
 
 func addRegistryFlags(flags *pflag.FlagSet) *registryFlags {
+	r := addAccessFlags(flags)
+	r.limits.AddFlags(flags)
+	return r
+}
+
+// addManifestFlags is addRegistryFlags for a command that opens no bundle.
+func addManifestFlags(flags *pflag.FlagSet) *registryFlags {
+	r := addAccessFlags(flags)
+	r.limits.AddDocumentFlag(flags)
+	return r
+}
+
+func addAccessFlags(flags *pflag.FlagSet) *registryFlags {
 	r := &registryFlags{}
 	flags.StringVar(&r.username, "username", "", "the registry's user `name`; the default is what \"docker login\" stored")
 	flags.BoolVar(&r.passwordStdin, "password-stdin", false, "read the password of --username from standard input")
 	flags.StringVar(&r.caFile, "ca-file", "", "PEM `file` with the registry's CA")
 	flags.BoolVar(&r.plainHTTP, "plain-http", false, "reach the registry without TLS, as one on loopback is by default")
-	r.limits.AddFlags(flags)
 	return r
 }
 

@@ -20,7 +20,6 @@ import (
 	"testing"
 
 	"github.com/fleet/fleet/internal/oci"
-	"github.com/fleet/fleet/internal/oci/signature"
 	"github.com/fleet/fleet/internal/oci/signing"
 	"github.com/fleet/fleet/internal/oci/trust"
 	"github.com/fleet/fleet/internal/testbed/must"
@@ -111,7 +110,7 @@ func TestStockCosignVerifiesWhatWeSign(t *testing.T) {
 		}
 		// Each also reads the form that is not its default.
 		two.run(verifying("verify", member, "--new-bundle-format")...)
-		three.run(verifying("verify", member, "--new-bundle-format=false", "-a", signature.ScopeAnnotation+"="+tenant)...)
+		three.run(verifying("verify", member, "--new-bundle-format=false", "-a", "fleet.cattle.io/scope="+tenant)...)
 
 		two.write("cosign.pub", string(stranger().Public))
 		for _, cosign := range []stock{two, three} {
@@ -135,7 +134,7 @@ func TestWeVerifyWhatStockCosignSigns(t *testing.T) {
 			_, err := pullOnce(member, ci().Verifier())
 			wantError(t, err, oci.ErrMissing, "no signature")
 
-			cosign.signing("sign", member, "-a", signature.ScopeAnnotation+"="+tenant)
+			cosign.signing("sign", member, "-a", "fleet.cattle.io/scope="+tenant)
 			if _, err := pullOnce(member, ci().Verifier()); err != nil {
 				t.Errorf("a bundle that %s signed: %v", cosign.program, err)
 			}

@@ -765,7 +765,7 @@ spec:
                 type: array
               targetCustomizationMode:
                 description: TargetCustomizationMode is FirstMatch, the default, or
-                  AllMatches.
+                  AllMatches. Without TargetRestrictions it is always FirstMatch.
                 enum:
                 - FirstMatch
                 - AllMatches
@@ -1371,7 +1371,8 @@ spec:
                 - contentHash
                 type: object
               conditions:
-                description: Conditions are Ready, Reconciling and Stalled.
+                description: Conditions are Ready, Reconciling, Stalled, Warnings
+                  and Views.
                 items:
                   description: Condition is a standard condition that also accepts
                     those Rancher Fleet stored, which lack a reason.
@@ -1593,8 +1594,8 @@ spec:
                                   version.
                                 type: string
                               delete:
-                                description: Delete is true if it exists but is not
-                                  in the release.
+                                description: Delete is never set. It is there for
+                                  scripts that were written for Rancher Fleet.
                                 type: boolean
                               kind:
                                 description: Kind is the object's kind.

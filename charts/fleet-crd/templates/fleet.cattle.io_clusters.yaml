@@ -1463,7 +1463,8 @@ spec:
                     type: string
                 type: object
               conditions:
-                description: Conditions are Ready, Reconciling and Stalled.
+                description: Conditions are Ready, Reconciling, Stalled, Warnings
+                  and Imported.
                 items:
                   description: Condition is a standard condition that also accepts
                     those Rancher Fleet stored, which lack a reason.
@@ -1553,8 +1554,8 @@ spec:
                     description: NotReady counts those that are not healthy.
                     type: integer
                   orphaned:
-                    description: Orphaned counts those that exist but are not in their
-                      release.
+                    description: Orphaned is always 0. It is there for scripts that
+                      were written for Rancher Fleet.
                     type: integer
                   ready:
                     description: Ready counts those that are healthy and unmodified.
@@ -1620,8 +1621,8 @@ spec:
                                   version.
                                 type: string
                               delete:
-                                description: Delete is true if it exists but is not
-                                  in the release.
+                                description: Delete is never set. It is there for
+                                  scripts that were written for Rancher Fleet.
                                 type: boolean
                               kind:
                                 description: Kind is the object's kind.

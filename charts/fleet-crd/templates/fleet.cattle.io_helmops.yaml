@@ -795,7 +795,7 @@ spec:
                 type: array
               targetCustomizationMode:
                 description: TargetCustomizationMode is FirstMatch, the default, or
-                  AllMatches.
+                  AllMatches. Without TargetRestrictions it is always FirstMatch.
                 enum:
                 - FirstMatch
                 - AllMatches
@@ -1492,7 +1492,7 @@ spec:
                 type: object
               conditions:
                 description: Conditions are Ready, Reconciling, Stalled, Accepted
-                  and Warnings, and GitPolling on a GitRepo.
+                  and Warnings, and GitPolling on a GitRepo or Polled on the others.
                 items:
                   description: Condition is a standard condition that also accepts
                     those Rancher Fleet stored, which lack a reason.
@@ -1597,8 +1597,8 @@ spec:
                       description: NotReady counts those that are not healthy.
                       type: integer
                     orphaned:
-                      description: Orphaned counts those that exist but are not in
-                        their release.
+                      description: Orphaned is always 0. It is there for scripts that
+                        were written for Rancher Fleet.
                       type: integer
                     ready:
                       description: Ready counts those that are healthy and unmodified.
@@ -1641,8 +1641,8 @@ spec:
                     description: NotReady counts those that are not healthy.
                     type: integer
                   orphaned:
-                    description: Orphaned counts those that exist but are not in their
-                      release.
+                    description: Orphaned is always 0. It is there for scripts that
+                      were written for Rancher Fleet.
                     type: integer
                   ready:
                     description: Ready counts those that are healthy and unmodified.
@@ -1703,8 +1703,8 @@ spec:
                             type: string
                           type: array
                         orphaned:
-                          description: Orphaned names clusters where it exists but
-                            is not in its release.
+                          description: Orphaned is always empty. It is there for scripts
+                            that were written for Rancher Fleet.
                           items:
                             type: string
                           type: array
@@ -1778,8 +1778,8 @@ spec:
                                   version.
                                 type: string
                               delete:
-                                description: Delete is true if it exists but is not
-                                  in the release.
+                                description: Delete is never set. It is there for
+                                  scripts that were written for Rancher Fleet.
                                 type: boolean
                               kind:
                                 description: Kind is the object's kind.

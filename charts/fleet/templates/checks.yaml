@@ -18,7 +18,9 @@
     {{- fail "registry.ca has no use with registry.plainHTTP: keep one" }}
   {{- end }}
   {{- range $name, $set := dict "address" .builtIn.address "tlsSecretName" .builtIn.tlsSecretName "service.type" (ne .builtIn.service.type "ClusterIP")
-    "persistence.storageClass" .builtIn.persistence.storageClass "persistence.existingClaim" .builtIn.persistence.existingClaim }}
+    "persistence.storageClass" .builtIn.persistence.storageClass "persistence.existingClaim" .builtIn.persistence.existingClaim
+    "persistence.enabled" (eq (toString .builtIn.persistence.enabled) "true") "service.annotations" .builtIn.service.annotations
+    "resources" .builtIn.resources "podLabels" .builtIn.podLabels "podAnnotations" .builtIn.podAnnotations }}
     {{- if and $set (not (include "fleet.builtInRegistry" $)) }}
       {{- fail (printf "registry.builtIn.%s is set, but the built-in registry does not run: remove it" $name) }}
     {{- end }}
@@ -41,6 +43,10 @@
 {{- with .Values.bootstrap }}
   {{- if and .repo (not .enabled) }}
     {{- fail "bootstrap.repo needs bootstrap.enabled" }}
+  {{- end }}
+  {{- /* Rancher sets agentNamespace with no agent, so that passes. */}}
+  {{- if and .clusterLabels (not (include "fleet.agentNamespace" $)) }}
+    {{- fail "bootstrap.clusterLabels needs the hub's own agent: remove it, and label the Cluster" }}
   {{- end }}
   {{- range list "branch" "paths" "secret" }}
     {{- /* Rancher Fleet's default branch may be in a copied values file. */}}

@@ -100,7 +100,7 @@ func TestAnIndexReadInPiecesEqualsOneReadWhole(t *testing.T) {
 func TestAnIndexIsSharedOnlyUnderOneCredential(t *testing.T) {
 	var mu sync.Mutex
 	var downloads []string
-	versions, modified := map[string]string{"": "1.0.0", "ann": "2.0.0", "bob": "3.0.0"}, time.Now().Add(-time.Hour)
+	versions, modified := map[string]string{"": "1.0.0", "one": "2.0.0", "two": "3.0.0"}, time.Now().Add(-time.Hour)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -127,14 +127,14 @@ func TestAnIndexIsSharedOnlyUnderOneCredential(t *testing.T) {
 			t.Errorf("%q got %s, not %s: %v", password, got, want, err)
 		}
 	}
-	for _, password := range []string{"ann", "", "bob", "ann"} {
+	for _, password := range []string{"one", "", "two", "one"} {
 		var all sync.WaitGroup
 		for range 8 {
 			all.Go(func() { wantVersion(password, versions[password]) })
 		}
 		all.Wait()
 	}
-	if diff := cmp.Diff([]string{"ann", "", "bob"}, downloads); diff != "" {
+	if diff := cmp.Diff([]string{"one", "", "two"}, downloads); diff != "" {
 		t.Errorf("downloads (-want +got):\n%s", diff)
 	}
 	// Two changes under one date, which has not passed yet.

@@ -39,11 +39,15 @@ func (l Limits) withDefaults() Limits {
 	}
 }
 
-// AddFlags adds a flag for each limit.
+// AddCacheFlag is for a program that keeps fetches.
+func (l *Limits) AddCacheFlag(flags *pflag.FlagSet) {
+	flags.Int64Var(&l.CacheBytes, "git-cache-bytes", l.withDefaults().CacheBytes, "most bytes of git data kept in --cache-dir between builds")
+}
+
+// AddFlags adds a flag for each limit on a fetch.
 func (l *Limits) AddFlags(flags *pflag.FlagSet) {
 	defaults := l.withDefaults()
 	flags.Int64Var(&l.MaxBytes, "max-git-bytes", defaults.MaxBytes, "most bytes in one git fetch, as sent or unpacked")
-	flags.Int64Var(&l.CacheBytes, "git-cache-bytes", defaults.CacheBytes, "most bytes of git data kept in --cache-dir between builds")
 	flags.DurationVar(&l.ListTimeout, "git-list-timeout", defaults.ListTimeout, "longest wait for a git server to list its references")
 	flags.DurationVar(&l.FetchTimeout, "git-fetch-timeout", defaults.FetchTimeout, "longest time for one git fetch")
 }

@@ -58,9 +58,6 @@ func (d Deployment) AddObjects(counts v1alpha1.ResourceCounts) v1alpha1.Resource
 			counts.Missing++
 		case v1alpha1.ObjectModified:
 			counts.Modified++
-		case v1alpha1.ObjectOrphaned:
-			counts.Orphaned++
-			ready++
 		default:
 			counts.NotReady++
 		}
@@ -75,7 +72,7 @@ func sum(a, b v1alpha1.ResourceCounts) v1alpha1.ResourceCounts {
 	return v1alpha1.ResourceCounts{
 		DesiredReady: a.DesiredReady + b.DesiredReady, Ready: a.Ready + b.Ready, NotReady: a.NotReady + b.NotReady,
 		WaitApplied: a.WaitApplied + b.WaitApplied, Modified: a.Modified + b.Modified, Missing: a.Missing + b.Missing,
-		Orphaned: a.Orphaned + b.Orphaned, Unknown: a.Unknown + b.Unknown,
+		Unknown: a.Unknown + b.Unknown,
 	}
 }
 
@@ -91,8 +88,6 @@ func troublesOf(line *v1alpha1.EntryStatus, limit int) v1alpha1.Troubles {
 		switch object.State {
 		case v1alpha1.ObjectMissing:
 			modified.Missing = true
-		case v1alpha1.ObjectOrphaned:
-			modified.Delete = true
 		case v1alpha1.ObjectModified:
 			modified.Patch = message
 		default:

@@ -117,7 +117,6 @@ func (inv *inventory) resource(ref v1alpha1.ObjectRef, t *trouble) v1alpha1.Sour
 	set(&per.Missing, v1alpha1.ObjectMissing, t.clusters[v1alpha1.ObjectMissing])
 	set(&per.NotReady, v1alpha1.ObjectNotReady, t.clusters[v1alpha1.ObjectNotReady])
 	set(&per.Modified, v1alpha1.ObjectModified, t.clusters[v1alpha1.ObjectModified])
-	set(&per.Orphaned, v1alpha1.ObjectOrphaned, t.clusters[v1alpha1.ObjectOrphaned])
 	set(&per.WaitApplied, v1alpha1.ObjectWaitApplied, inv.waiting)
 	set(&per.Unknown, v1alpha1.ObjectUnknown, inv.unknown)
 	resource.State = cmp.Or(resource.State, v1alpha1.ObjectReady)

@@ -11,10 +11,6 @@ import (
 )
 
 const (
-	// ScopeAnnotation, in a signed payload, is the one Bundle namespace that the signature counts for. It stands where
-	// "cosign sign -a" puts annotations.
-	ScopeAnnotation = "fleet.cattle.io/scope"
-
 	// TypeSignature is the claim that approves of an artifact. No other counts towards a trust rule.
 	TypeSignature = "https://sigstore.dev/cosign/sign/v1"
 	// TypeProvenance is the claim that says where an artifact came from.
@@ -38,6 +34,7 @@ type Claim struct {
 
 // annotations are those of a signed payload. A scope that is no string makes the whole payload malformed.
 type annotations struct {
+	// Scope is the one Bundle namespace that the signature counts for. It stands where "cosign sign -a" puts it.
 	Scope string `json:"fleet.cattle.io/scope,omitempty"`
 }
 
