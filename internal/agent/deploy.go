@@ -81,7 +81,8 @@ func (w *worker) release(ctx context.Context, entry hub.Entry, request release.R
 		w.session.yielded.fire()
 	}
 	w.keeper.keep(outcome)
-	if trouble := w.remember(ctx, memory{Bundle: w.bundle, Stamp: entry.Stamp, Applied: entry.Stamp, Release: new(outcome.Watch)}); trouble != nil {
+	applied := memory{Bundle: w.bundle, Stamp: entry.Stamp, Entry: entry.Digest(), Applied: entry.Stamp, Release: new(outcome.Watch)}
+	if trouble := w.remember(ctx, applied); trouble != nil {
 		return trouble
 	}
 	w.session.setInstalled(w.bundle, installation{stamp: entry.Stamp, key: key})
@@ -96,7 +97,7 @@ func (w *worker) begin(ctx context.Context, entry hub.Entry, interrupted bool) *
 	}
 	w.keeper.halt()
 	next := w.memory
-	next.Stamp = entry.Stamp
+	next.Stamp, next.Entry = entry.Stamp, entry.Digest()
 	return w.remember(ctx, next)
 }
 

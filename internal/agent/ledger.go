@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/agent/hub"
 	"github.com/fleet/fleet/internal/agent/release"
 )
 
@@ -41,10 +42,17 @@ type memory struct {
 	// Stamp is that of the last entry that the agent began to act on, and Applied that of the last that it deployed.
 	Stamp   int64 `json:"stamp"`
 	Applied int64 `json:"applied,omitempty"`
+	// Entry, if it is known, is the digest of the entry that had Stamp.
+	Entry string `json:"entry,omitempty"`
 	// Differed is the stamp of the first entry that differed from a release of Rancher Fleet's. A later one upgrades it.
 	Differed int64 `json:"differed,omitempty"`
 	// Release describes what Applied gave.
 	Release *release.Watch `json:"release,omitempty"`
+}
+
+// admits tells whether an entry is the last that was acted on, or a later one.
+func (m memory) admits(entry hub.Entry) bool {
+	return entry.Stamp > m.Stamp || entry.Stamp == m.Stamp && (m.Entry == "" || m.Entry == entry.Digest())
 }
 
 func (m memory) correctsDrift() bool { return m.Release != nil && m.Release.CorrectDrift.Enabled }

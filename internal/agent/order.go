@@ -13,10 +13,10 @@ import (
 	"github.com/fleet/fleet/internal/agent/hub"
 )
 
-// checkStamp refuses an entry that is older than the last one acted on.
+// checkStamp refuses an entry that is older than the last one acted on, or is another with its stamp.
 func (w *worker) checkStamp(ctx context.Context, entry hub.Entry) *setback {
 	// A refusal is checked against the cluster each time, so that deleting the ConfigMap lifts it.
-	if w.memory.Bundle == "" || entry.Stamp < w.memory.Stamp {
+	if w.memory.Bundle == "" || !w.memory.admits(entry) {
 		var held turn
 		if err := held.take(ctx, w.session.recalls); err != nil {
 			return ledgerSetback(err)
@@ -27,11 +27,11 @@ func (w *worker) checkStamp(ctx context.Context, entry hub.Entry) *setback {
 		}
 		w.memory = stored
 	}
-	if entry.Stamp >= w.memory.Stamp {
+	if w.memory.admits(entry) {
 		return nil
 	}
 	return &setback{reason: v1alpha1.ReasonHubRewound, message: fmt.Sprintf(
-		"the hub's entry for %s is older than one that this cluster has acted on, as after a restore from backup, so nothing is changed "+
+		"the hub's entry for %s is no newer than another that this cluster has acted on, as after a restore from backup, so nothing is changed "+
 			"until its source has been read again; if the Bundle has no source, bring its spec up to date and raise its spec.forceSyncGeneration; "+
 			"if this lasts, check the source and the hub's clock", w.bundle)}
 }

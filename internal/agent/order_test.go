@@ -10,7 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/client-go/util/retry"
+
 	"github.com/fleet/fleet/api/v1alpha1"
+	"github.com/fleet/fleet/internal/testbed/must"
 	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
@@ -126,6 +129,31 @@ func TestOlderEntryIsRefusedAcrossRestartsAndRemovals(t *testing.T) {
 	}
 	s.await(s.write(one), "Ready")
 	s.wantData("a", "[v:one]")
+}
+
+func TestASecondEntryWithOneStampIsRefused(t *testing.T) {
+	s := newSite(t).start()
+	entry := s.deploy("app", raw("", configMap("a", "v: one")))
+	s.await(entry, "Ready")
+	// An artifact that no registry has would leave the running release standing for the entry.
+	entry.Artifact = s.registry.Host + "/absent@sha256:" + strings.Repeat("0", 64)
+	for _, restart := range []bool{false, true} {
+		if restart {
+			s.stop()
+		}
+		must.OK(t, retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+			record := s.record()
+			record.Status.Entries = nil
+			return admin.Status().Update(t.Context(), record)
+		}))
+		s.editRecord(func(spec *v1alpha1.ClusterRecordSpec) { spec.Entries = []v1alpha1.Entry{entry} })
+		if restart {
+			s.start()
+		}
+		s.await(entry, "HubRewound")
+	}
+	s.wantData("a", "[v:one]")
+	s.await(s.deploy("app", raw("", configMap("a", "v: two"))), "Ready")
 }
 
 func TestARemovalThatIsWithdrawnWhileItWaitsForItsTurnUninstallsNothing(t *testing.T) {

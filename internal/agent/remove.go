@@ -21,7 +21,7 @@ func (w *worker) remove(ctx, current context.Context, entry hub.Entry) *setback 
 	if trouble := w.awaitRemovalTurn(ctx, current, entry, held); trouble != nil {
 		return trouble
 	}
-	if trouble := w.remember(ctx, memory{Bundle: w.bundle, Stamp: entry.Stamp}); trouble != nil {
+	if trouble := w.remember(ctx, memory{Bundle: w.bundle, Stamp: entry.Stamp, Entry: entry.Digest()}); trouble != nil {
 		return trouble
 	}
 	trouble := w.uninstall(ctx, w.releases(), release.Removal{

@@ -109,7 +109,7 @@ func (s *session) entriesChanged(ctx context.Context, bundles []string) {
 		case w != nil:
 			// A missing entry is no order, so work in progress goes on.
 			if found {
-				w.supersede(entry.Stamp)
+				w.supersede(entry.Digest())
 			}
 			w.wake()
 		case found:
@@ -130,7 +130,7 @@ func (s *session) entriesChanged(ctx context.Context, bundles []string) {
 func (s *session) assign(ctx context.Context, w *worker) (hub.Entry, context.Context, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	w.supersede(0) // This frees the last entry's context.
+	w.supersede("") // This frees the last entry's context.
 	entry, found := s.records.Entry(w.bundle)
 	if !found {
 		w.leave() // Once the lock is free, a new worker may take over the keeper.
@@ -140,8 +140,8 @@ func (s *session) assign(ctx context.Context, w *worker) (hub.Entry, context.Con
 		return entry, nil, false
 	}
 	current, cancel := context.WithCancel(ctx)
-	w.supersede = func(stamp int64) {
-		if stamp != entry.Stamp {
+	w.supersede = func(digest string) {
+		if digest != entry.Digest() {
 			cancel()
 		}
 	}

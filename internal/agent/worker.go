@@ -22,8 +22,8 @@ type worker struct {
 	bundle  string
 	owner   release.Owner
 	woken   chan struct{}
-	// supersede is told the stamp of each new entry. The session's lock guards it.
-	supersede func(stamp int64)
+	// supersede is told the digest of each new entry. The session's lock guards it.
+	supersede func(digest string)
 
 	keeper *keeper
 	memory memory
@@ -41,7 +41,7 @@ type worker struct {
 
 func newWorker(s *session, bundle string) *worker {
 	return &worker{
-		session: s, bundle: bundle, owner: release.ParseOwner(bundle), woken: make(chan struct{}, 1), supersede: func(int64) {},
+		session: s, bundle: bundle, owner: release.ParseOwner(bundle), woken: make(chan struct{}, 1), supersede: func(string) {},
 		keeper: s.keepers.of(bundle), values: valuesWatches{}, copyChanged: make(chan struct{}, 1), resumed: true,
 	}
 }

@@ -1,6 +1,8 @@
 package hub
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,6 +22,13 @@ type Entry struct {
 	ClusterFacts v1alpha1.Facts
 	// Refusal, if set, is why the agent must not act on the entry.
 	Refusal *v1alpha1.Problem
+}
+
+// Digest tells apart two entries that have one stamp, as a hub from a backup may give out a stamp a second time.
+func (e *Entry) Digest() string {
+	encoded, _ := json.Marshal(e.Entry) // It was read from JSON.
+	sum := sha256.Sum256(encoded)
+	return hex.EncodeToString(sum[:12])
 }
 
 // Line returns the entry's status line for a state.

@@ -209,13 +209,16 @@ func (r *Records) unite() {
 	for bundle := range r.entries {
 		if _, found := union[bundle]; !found {
 			changed = append(changed, bundle)
-			delete(r.reports, bundle)
 		}
 	}
 	for bundle, entry := range union {
 		if last, found := r.entries[bundle]; !found || last != entry && !reflect.DeepEqual(last, entry) {
 			changed = append(changed, bundle)
 		}
+	}
+	// A report is for the entry that it was made for, and not for another with that stamp.
+	for _, bundle := range changed {
+		delete(r.reports, bundle)
 	}
 	r.entries = union
 	r.mu.Unlock()

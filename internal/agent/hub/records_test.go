@@ -164,3 +164,26 @@ func TestRenewalIsDueAtHalfLife(t *testing.T) {
 		}
 	}
 }
+
+func TestAReportDoesNotPassToAnotherEntryWithItsStamp(t *testing.T) {
+	records, _ := offlineRecords(t, recordEvent(t, "a", `spec: {entries: [{bundle: t/a, artifact: one, stamp: 1}]}`))
+	first, _ := records.Entry("t/a")
+	records.Report(first.Line(v1alpha1.StateReady, "", ""))
+	records.observe(recordEvent(t, "a", `spec: {entries: [{bundle: t/a, artifact: two, stamp: 1}]}`))
+	records.unite()
+	second, _ := records.Entry("t/a")
+	if next, due := records.unwritten("a"); due || first.Digest() == second.Digest() {
+		t.Errorf("the lines to write are %v, and the digests %s and %s", next.Status.Entries, first.Digest(), second.Digest())
+	}
+}
+
+// Agents store it. If it changed, an upgraded agent would refuse every entry that it has acted on.
+func TestTheDigestOfAnEntryStaysTheSame(t *testing.T) {
+	records, _ := offlineRecords(t, recordEvent(t, "a", `spec: {facts: {f: {}}, entries: [{bundle: t/a, artifact: r, customizations: [c], stamp: 1,
+  serviceAccount: s, targetNamespace: ns, keepResources: true, deleteNamespace: true, correctDrift: {enabled: true, force: true},
+  forceSyncGeneration: 2, facts: f, restrictions: {}, dependsOn: [{bundle: t/b, acceptedStates: [Ready]}],
+  downstreamResources: [{kind: Secret, name: d}], notAfter: 3, lastGood: g, remove: true, after: [t/c]}]}`))
+	if entry, _ := records.Entry("t/a"); entry.Refusal != nil || entry.Digest() != "c9a82a3d01fa55c78d8c5aa9" {
+		t.Errorf("the digest is %s, and the refusal %v", entry.Digest(), entry.Refusal)
+	}
+}

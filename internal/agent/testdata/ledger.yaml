@@ -6,7 +6,8 @@ kind: ConfigMap
 metadata: {name: fleet-agent-bundle-3800abc10f61593d8c42, namespace: stored-system, labels: {fleet.cattle.io/agent-ledger: "true"}}
 data:
   v1: >-
-    {"bundle":"stored/app","stamp":1798178400000002,"applied":1798178400000002,"release":{"namespace":"stored","name":"app",
+    {"bundle":"stored/app","stamp":1798178400000002,"applied":1798178400000002,"entry":"0123456789abcdef01234567",
+    "release":{"namespace":"stored","name":"app",
     "fingerprint":"v1-fdb8dc972881c04323637fcbb00bff9e66abf6f6","correctDrift":{"enabled":true}}}
 ---
 apiVersion: v1

@@ -33,7 +33,8 @@ func (m *Model) noteInherited() {
 
 // inheritedStamp returns the stamp for a change that may come from a backup, or 0 for any other. Under the present
 // time, an agent that has gone further since would take it for news. This stamp is barely newer than what the hub knew,
-// so such an agent refuses it, and any other accepts it. The generation keeps two specs from sharing one.
+// so such an agent refuses it, and any other accepts it. The generation keeps the specs in their order. A restore
+// reuses generations too, so an agent also refuses a second entry with one stamp.
 func (m *Model) inheritedStamp(s *slot) int64 {
 	b := s.bundle
 	doubted := s.inherited

@@ -126,3 +126,16 @@ func TestACopiedEntryGivesWayToTheNewer(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestANewEntryNeverTakesTheStampOfALineThatIsThere(t *testing.T) {
+	record := &v1alpha1.ClusterRecord{
+		Spec:   v1alpha1.ClusterRecordSpec{Entries: []v1alpha1.Entry{{Bundle: "ns/a", Stamp: 7}, {Bundle: "ns/b", Stamp: 7}}},
+		Status: v1alpha1.ClusterRecordStatus{Entries: []v1alpha1.EntryStatus{{Bundle: "ns/a", Stamp: 9, State: v1alpha1.StateReady}}},
+	}
+	writes := plan.Rewrite([]*v1alpha1.ClusterRecord{record}, []plan.Change{
+		{Action: plan.Grant, Entry: v1alpha1.Entry{Bundle: "ns/a"}, Stamp: 9}, {Action: plan.Grant, Entry: v1alpha1.Entry{Bundle: "ns/b"}, Stamp: 9},
+	}, time.Now())
+	if diff := cmp.Diff([]v1alpha1.Entry{{Bundle: "ns/a", Stamp: 10}, {Bundle: "ns/b", Stamp: 9}}, writes[0].Spec.Entries); diff != "" {
+		t.Errorf("the entries (-want +got):\n%s", diff)
+	}
+}

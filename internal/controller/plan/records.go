@@ -104,9 +104,15 @@ func (e *editor) drop(bundle string) {
 func (e *editor) put(change Change, now time.Time) {
 	entry := change.Entry
 	entry.Stamp = cmp.Or(change.Stamp, now.UnixMicro())
-	var spec *v1alpha1.ClusterRecordSpec
-	if placed, ok := e.placed[entry.Bundle]; ok {
+	placed, replaces := e.placed[entry.Bundle]
+	if replaces {
 		entry.Stamp = max(entry.Stamp, placed.Entry.Stamp+1)
+	}
+	for e.answered(entry) {
+		entry.Stamp++
+	}
+	var spec *v1alpha1.ClusterRecordSpec
+	if replaces {
 		spec = &e.open(placed.Record).Spec
 		spec.Entries[slices.IndexFunc(spec.Entries, func(old v1alpha1.Entry) bool { return old.Bundle == entry.Bundle })] = entry
 	} else {
@@ -119,6 +125,20 @@ func (e *editor) put(change Change, now time.Time) {
 		}
 		spec.Facts[entry.Facts] = *change.Facts
 	}
+}
+
+// answered tells whether a line would pass for the answer to a new entry. An agent may have written one to a hub from
+// a backup, for an entry that the backup lacks.
+func (e *editor) answered(entry v1alpha1.Entry) bool {
+	return slices.ContainsFunc(e.records, func(record *v1alpha1.ClusterRecord) bool {
+		lines := record.Status.Entries
+		for i := range lines {
+			if lines[i].Stamp == entry.Stamp && lines[i].Bundle == entry.Bundle {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 // withRoom returns the first record that can take another entry, adding one if all are full.
