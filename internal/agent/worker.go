@@ -163,7 +163,7 @@ func (w *worker) follow(ctx context.Context, entry hub.Entry, due <-chan time.Ti
 			w.report(entry, v1alpha1.StateModified, v1alpha1.ReasonObjectsModified,
 				"something else has changed the Helm release, so correctDrift deploys it again; if this lasts, stop what changes it")
 		default:
-			w.reportLine(found.line(entry))
+			w.reportLine(entry, found.line(entry))
 		}
 		select {
 		case <-w.keeper.changed:
@@ -212,11 +212,11 @@ func (w *worker) pause(ctx context.Context, entry hub.Entry, trouble *setback, c
 }
 
 func (w *worker) report(entry hub.Entry, state v1alpha1.State, reason v1alpha1.Reason, message string) (news bool) {
-	return w.reportLine(entry.Line(state, reason, message))
+	return w.reportLine(entry, entry.Line(state, reason, message))
 }
 
-func (w *worker) reportLine(line v1alpha1.EntryStatus) (news bool) {
-	if news = w.session.records.Report(line); news {
+func (w *worker) reportLine(entry hub.Entry, line v1alpha1.EntryStatus) (news bool) {
+	if news = w.session.records.Report(entry, line); news {
 		w.session.progress.fire()
 	}
 	return news

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"slices"
 	"strings"
 
@@ -22,6 +23,8 @@ type Entry struct {
 	ClusterFacts v1alpha1.Facts
 	// Refusal, if set, is why the agent must not act on the entry.
 	Refusal *v1alpha1.Problem
+	// checksum is of the entry's text. It is cheaper than Digest, and is not stored.
+	checksum uint64
 }
 
 // Digest tells apart two entries that have one stamp, as a hub from a backup may give out a stamp a second time.
@@ -65,7 +68,9 @@ func readEntries(spec []byte) ([]Entry, error) {
 }
 
 func readEntry(data json.RawMessage, facts map[string]json.RawMessage) Entry {
-	var entry Entry
+	hash := fnv.New64a()
+	hash.Write(data)
+	entry := Entry{checksum: hash.Sum64()}
 	err := decodeStrictly(data, &entry.Entry)
 	if err == nil && facts[entry.Facts] != nil {
 		err = decodeStrictly(facts[entry.Facts], &entry.ClusterFacts)

@@ -60,14 +60,26 @@ func (r *record) line(bundle string) (v1alpha1.EntryStatus, bool) {
 	return v1alpha1.EntryStatus{}, false
 }
 
+// report is a line that this process has given, and the checksum of the entry that it was for. The stamp alone would
+// not do, as a hub from a backup may give it to another entry.
+type report struct {
+	line     v1alpha1.EntryStatus
+	checksum uint64
+}
+
+func (r report) answers(entry *Entry) bool {
+	return r.line.Bundle != "" && r.line.Stamp == entry.Stamp && r.checksum == entry.checksum
+}
+
 // answer returns the lines that a record should hold, and whether they answer all its entries. An entry with no
-// report for its stamp keeps the line it has.
-func (r *record) answer(reports map[string]v1alpha1.EntryStatus) (lines []v1alpha1.EntryStatus, complete bool) {
+// report keeps the line it has.
+func (r *record) answer(reports map[string]report) (lines []v1alpha1.EntryStatus, complete bool) {
 	complete = true
 	for i := range r.entries {
 		entry := &r.entries[i]
-		line, found := reports[entry.Bundle]
-		if !found || line.Stamp != entry.Stamp {
+		given := reports[entry.Bundle]
+		line, found := given.line, given.answers(entry)
+		if !found {
 			line, found = r.line(entry.Bundle)
 		}
 		if found && lines == nil {

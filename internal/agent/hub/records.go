@@ -36,7 +36,7 @@ type Records struct {
 	mu      sync.Mutex
 	records map[string]*record
 	entries map[string]*Entry // the union of all records, by bundle
-	reports map[string]v1alpha1.EntryStatus
+	reports map[string]report
 }
 
 // Records prepares to follow the cluster's records. Once all have been read, changed is called with the bundles whose
@@ -47,7 +47,7 @@ func (c *Connection) Records(changed func(bundles []string)) *Records {
 		changed:    changed,
 		synced:     make(chan struct{}),
 		records:    map[string]*record{},
-		reports:    map[string]v1alpha1.EntryStatus{},
+		reports:    map[string]report{},
 	}
 }
 
@@ -124,8 +124,8 @@ func (r *Records) StoredLine(entry Entry) (v1alpha1.EntryStatus, bool) {
 func (r *Records) Reported(entry Entry) (v1alpha1.EntryStatus, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	line, found := r.reports[entry.Bundle]
-	return line, found && line.Stamp == entry.Stamp
+	given := r.reports[entry.Bundle]
+	return given.line, given.answers(&entry)
 }
 
 // Bundles names the bundles that have an entry, in no order.
@@ -135,16 +135,16 @@ func (r *Records) Bundles() []string {
 	return slices.Collect(maps.Keys(r.entries))
 }
 
-// Report sets the status line of an entry, and tells whether that is news. A line for any stamp but the entry's
-// present one is dropped, and one that is too large is cut.
-func (r *Records) Report(line v1alpha1.EntryStatus) bool {
-	line = bounded(line)
+// Report sets the status line of an entry, and tells whether that is news. The line is dropped if the entry has been
+// replaced, and cut if it is too large.
+func (r *Records) Report(entry Entry, line v1alpha1.EntryStatus) bool {
+	next := report{line: bounded(line), checksum: entry.checksum}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if entry, found := r.entries[line.Bundle]; !found || entry.Stamp != line.Stamp || r.reports[line.Bundle].Equal(line) {
+	if present := r.entries[line.Bundle]; present == nil || !next.answers(present) || r.reports[line.Bundle].line.Equal(next.line) {
 		return false
 	}
-	r.reports[line.Bundle] = line
+	r.reports[line.Bundle] = next
 	for name, record := range r.records {
 		if record.holds(line.Bundle) {
 			r.schedule(name)
@@ -181,10 +181,16 @@ func (r *Records) observe(event informer.Event) bool {
 func (r *Records) doubtWrites() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for name, record := range r.records {
-		record.lines, record.written = record.delivered, ""
-		r.schedule(name)
+	for name := range r.records {
+		r.doubtWrite(name)
 	}
+}
+
+// doubtWrite does so for one record. The caller holds the lock.
+func (r *Records) doubtWrite(name string) {
+	record := r.records[name]
+	record.lines, record.written = record.delivered, ""
+	r.schedule(name)
 }
 
 func older(version, than string) bool {
@@ -216,7 +222,6 @@ func (r *Records) unite() {
 			changed = append(changed, bundle)
 		}
 	}
-	// A report is for the entry that it was made for, and not for another with that stamp.
 	for _, bundle := range changed {
 		delete(r.reports, bundle)
 	}
@@ -262,15 +267,18 @@ func (r *Records) writeStatus(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	written, err := r.connection.storeStatus(ctx, next)
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if record := r.records[name]; record != nil && record.uid == written.UID && !older(written.ResourceVersion, record.version) {
+	switch record := r.records[name]; {
+	case record == nil || apierrors.IsNotFound(err):
+	case apierrors.IsConflict(err):
+		// The watch will bring what has become of the record, unless the version was of a write that the hub has lost.
+		if record.written != "" {
+			r.doubtWrite(name)
+		}
+	case err != nil:
+		return err
+	case record.uid == written.UID && !older(written.ResourceVersion, record.version):
 		record.lines, record.written = next.Status.Entries, written.ResourceVersion
 		r.schedule(name)
 	}

@@ -113,7 +113,8 @@ status: {entries: [{bundle: t/a, stamp: 2, state: Ready}, {bundle: t/b, stamp: 1
 		"a new stamp":    {line("t/b", 2, "Ready"), []v1alpha1.EntryStatus{line("t/a", 2, "Ready"), line("t/b", 2, "Ready")}},
 	} {
 		records, _ := offlineRecords(t, recordEvent(t, "r", stored))
-		records.Report(test.report)
+		entry, _ := records.Entry(test.report.Bundle)
+		records.Report(entry, test.report)
 		next, due := records.unwritten("r")
 		got := next.Status.Entries
 		if !due {
@@ -129,7 +130,8 @@ func TestAWriteThatARestoredHubLacksIsMadeAgain(t *testing.T) {
 	backup := recordEvent(t, "r", "{metadata: {resourceVersion: '5'}, spec: {entries: [{bundle: t/a, stamp: 1}]}}")
 	records, _ := offlineRecords(t, backup)
 	ready := v1alpha1.EntryStatus{Bundle: "t/a", Stamp: 1, State: v1alpha1.StateReady}
-	records.Report(ready)
+	entry, _ := records.Entry("t/a")
+	records.Report(entry, ready)
 	records.records["r"].lines, records.records["r"].written = []v1alpha1.EntryStatus{ready}, "9"
 	records.observe(backup)
 	if _, due := records.unwritten("r"); due {
@@ -144,7 +146,8 @@ func TestAWriteThatARestoredHubLacksIsMadeAgain(t *testing.T) {
 func TestLinesAreBounded(t *testing.T) {
 	records, _ := offlineRecords(t, recordEvent(t, "r", "spec: {entries: [{bundle: t/a, stamp: 1}]}"))
 	long := strings.Repeat("cause\n", 1000) + "next step"
-	records.Report(v1alpha1.EntryStatus{Bundle: "t/a", Stamp: 1, Message: long, Troubled: slices.Repeat([]v1alpha1.TroubledObject{{Message: long}}, 13)})
+	entry, _ := records.Entry("t/a")
+	records.Report(entry, v1alpha1.EntryStatus{Bundle: "t/a", Stamp: 1, Message: long, Troubled: slices.Repeat([]v1alpha1.TroubledObject{{Message: long}}, 13)})
 	next, _ := records.unwritten("r")
 	lines := next.Status.Entries
 	if got := lines[0]; len(got.Troubled) != 10 || got.MoreTroubled != 3 || len(got.Troubled[9].Message) > v1alpha1.MaxObjectMessage {
@@ -166,14 +169,26 @@ func TestRenewalIsDueAtHalfLife(t *testing.T) {
 }
 
 func TestAReportDoesNotPassToAnotherEntryWithItsStamp(t *testing.T) {
-	records, _ := offlineRecords(t, recordEvent(t, "a", `spec: {entries: [{bundle: t/a, artifact: one, stamp: 1}]}`))
-	first, _ := records.Entry("t/a")
-	records.Report(first.Line(v1alpha1.StateReady, "", ""))
-	records.observe(recordEvent(t, "a", `spec: {entries: [{bundle: t/a, artifact: two, stamp: 1}]}`))
-	records.unite()
-	second, _ := records.Entry("t/a")
-	if next, due := records.unwritten("a"); due || first.Digest() == second.Digest() {
-		t.Errorf("the lines to write are %v, and the digests %s and %s", next.Status.Entries, first.Digest(), second.Digest())
+	for _, order := range []string{"report observe unite", "observe report unite", "observe unite report"} {
+		records, _ := offlineRecords(t, recordEvent(t, "a", `spec: {entries: [{bundle: t/a, artifact: one, stamp: 1}]}`))
+		first, _ := records.Entry("t/a")
+		steps := map[string]func(){
+			"report": func() { records.Report(first, first.Line(v1alpha1.StateReady, "", "")) },
+			"observe": func() {
+				records.observe(recordEvent(t, "a", `spec: {entries: [{bundle: t/a, artifact: two, stamp: 1}]}`))
+			},
+			"unite": records.unite,
+		}
+		for step := range strings.FieldsSeq(order) {
+			steps[step]()
+			if next, due := records.unwritten("a"); due && records.records["a"].entries[0].Artifact == "two" {
+				t.Errorf("%s: after %s, the lines to write are %v", order, step, next.Status.Entries)
+			}
+		}
+		second, _ := records.Entry("t/a")
+		if _, reported := records.Reported(second); reported || first.Digest() == second.Digest() {
+			t.Errorf("%s: the second entry is reported: %t; the digests are %s and %s", order, reported, first.Digest(), second.Digest())
+		}
 	}
 }
 

@@ -12,26 +12,55 @@ import (
 	"github.com/fleet/fleet/internal/testbed/must"
 )
 
-func TestAStatusIsStoredEvenIfItsRecordHasChanged(t *testing.T) {
+// recordsOnHub returns Records for the record r, on a hub that has it at one version, and the statuses that it stores.
+func recordsOnHub(t *testing.T, seen, version string) (*Records, chan string) {
+	stored := make(chan string, 2)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		switch {
-		case r.URL.Path != "/apis/fleet.cattle.io/v1alpha1/namespaces/home/clusterrecords/r/status" || !strings.Contains(string(body), `"bundle":"t/a"`):
+		case r.URL.Path != "/apis/fleet.cattle.io/v1alpha1/namespaces/home/clusterrecords/r/status":
 			w.WriteHeader(http.StatusBadRequest)
-		case strings.Contains(string(body), `"resourceVersion":"old"`):
+		case strings.Contains(string(body), `"resourceVersion"`) && !strings.Contains(string(body), `"resourceVersion":"`+version+`"`):
 			w.WriteHeader(http.StatusConflict)
 		default:
-			fmt.Fprintf(w, `{"metadata": {"resourceVersion": %q}}`, r.Method)
+			stored <- string(body)
+			fmt.Fprint(w, `{"metadata": {"resourceVersion": "100"}}`)
 		}
 	}))
-	defer server.Close()
-	connection, err := newConnection(Credential{APIServerURL: server.URL, Namespace: "home"}, nil, nil)
-	must.OK(t, err)
-	for version, want := range map[string]string{"current": http.MethodPut, "old": http.MethodPatch} {
-		var next recordStatus
-		next.Name, next.ResourceVersion, next.Status.Entries = "r", version, []v1alpha1.EntryStatus{{Bundle: "t/a"}}
-		if written, err := connection.storeStatus(t.Context(), next); err != nil || written.ResourceVersion != want {
-			t.Errorf("over the %s version it was stored by %q, want %s: %v", version, written.ResourceVersion, want, err)
-		}
+	t.Cleanup(server.Close)
+	records, _ := offlineRecords(t, recordEvent(t, "r", seen))
+	records.connection = must.Get(newConnection(Credential{APIServerURL: server.URL, Namespace: "home"}, nil, nil))
+	for _, bundle := range records.Bundles() {
+		entry, _ := records.Entry(bundle)
+		records.Report(entry, entry.Line(v1alpha1.StateReady, "", ""))
+	}
+	return records, stored
+}
+
+func TestAStatusIsStoredOnlyOverTheRecordThatItAnswers(t *testing.T) {
+	const record = "{metadata: {resourceVersion: '%d'}, spec: {entries: [{bundle: t/a, stamp: 1}, {bundle: t/b, stamp: 1, artifact: %s}]}}"
+	records, stored := recordsOnHub(t, fmt.Sprintf(record, 1, "one"), "2")
+	must.OK(t, records.writeStatus(t.Context(), "r"))
+	if len(stored) > 0 {
+		t.Fatalf("over a record that has changed, it stored %s", <-stored)
+	}
+	records.observe(recordEvent(t, "r", fmt.Sprintf(record, 2, "two")))
+	must.OK(t, records.writeStatus(t.Context(), "r"))
+	if len(stored) == 0 {
+		t.Fatal("nothing was stored once the watch had brought the change")
+	}
+	if body := <-stored; !strings.Contains(body, "t/a") || strings.Contains(body, "t/b") {
+		t.Errorf("it stored %s, want a line for t/a alone", body)
+	}
+}
+
+func TestALostWriteDoesNotBlockTheNext(t *testing.T) {
+	records, stored := recordsOnHub(t, "{metadata: {resourceVersion: '5'}, spec: {entries: [{bundle: t/a, stamp: 1}]}}", "5")
+	records.records["r"].written = "9"
+	for range 2 {
+		must.OK(t, records.writeStatus(t.Context(), "r"))
+	}
+	if len(stored) != 1 {
+		t.Errorf("%d statuses were stored, want 1", len(stored))
 	}
 }

@@ -123,13 +123,13 @@ func (f *Fleet) answer(records *hub.Records, bundles []string) {
 		switch entry, found := records.Entry(bundle); {
 		case !found:
 		case entry.Refusal != nil:
-			records.Report(entry.Line(v1alpha1.StateErrApplied, entry.Refusal.Reason, entry.Refusal.Message))
+			records.Report(entry, entry.Line(v1alpha1.StateErrApplied, entry.Refusal.Reason, entry.Refusal.Message))
 		case entry.Remove:
-			records.Report(entry.Line(v1alpha1.StateRemoved, "", ""))
+			records.Report(entry, entry.Line(v1alpha1.StateRemoved, "", ""))
 		default:
 			line := entry.Line(v1alpha1.StateReady, "", "")
 			line.Objects = f.options.Objects
-			records.Report(line)
+			records.Report(entry, line)
 		}
 	}
 }
