@@ -32,7 +32,7 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [fleet.cattle.io]
     resources: [clusterrecords/status]
-    verbs: [update, patch]
+    verbs: [update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
