@@ -29,14 +29,14 @@ const (
 	ledgerKey = "v1"
 	// failedJobsKey holds a line for each of a release's Jobs that expire and have failed.
 	failedJobsKey = "failed-jobs"
-	// removedName is the ConfigMap that holds the last stamp of each removed bundle, under the name of the ConfigMap
-	// that it had. A hub from a backup must not install it again.
+	// removedName is the ConfigMap that holds the Stamp and Entry of each removed bundle, under the name of the
+	// ConfigMap that it had. A hub from a backup must not install it again.
 	removedName = v1alpha1.AgentName + "-removed"
-	// maxRemoved keeps that under 200 KB.
+	// maxRemoved keeps that under 300 KB.
 	maxRemoved = 3000
 )
 
-// memory is what the agent knows of one bundle without the hub. Its Stamp outlives the bundle's removal.
+// memory is what the agent knows of one bundle without the hub. Its Stamp and Entry outlive the bundle's removal.
 type memory struct {
 	Bundle string `json:"bundle"`
 	// Stamp is that of the last entry that the agent began to act on, and Applied that of the last that it deployed.
@@ -93,20 +93,21 @@ func (l ledger) load(ctx context.Context, bundle string) (m memory, err error) {
 		m = readMemory(stored)
 	} else if err == nil {
 		if stored, err = l.read(ctx, removedName); stored != nil {
-			m.Stamp = readStamp(stored.Data[ledgerName(bundle)])
+			m = readRetired(stored.Data[ledgerName(bundle)])
 		}
 	}
 	m.Bundle = bundle
 	return m, err
 }
 
-// readStamp takes a damaged stamp for none.
-func readStamp(text string) int64 {
-	stamp, err := strconv.ParseInt(text, 10, 64)
+// readRetired reads a stamp, which a space and a digest may follow. It takes a damaged stamp for none.
+func readRetired(text string) memory {
+	number, digest, _ := strings.Cut(text, " ")
+	stamp, err := strconv.ParseInt(number, 10, 64)
 	if err != nil {
-		return 0
+		return memory{}
 	}
-	return stamp
+	return memory{Stamp: stamp, Entry: digest}
 }
 
 func (l ledger) list(ctx context.Context) ([]memory, error) {
@@ -151,7 +152,7 @@ func (l ledger) saveFailedJobs(ctx context.Context, bundle string, jobs []string
 	return l.set(ctx, ledgerName(bundle), map[string]*string{failedJobsKey: new(strings.Join(jobs, "\n"))})
 }
 
-// retire deletes a bundle's ConfigMap, and keeps its stamp among those of the latest removals.
+// retire deletes a bundle's ConfigMap, and keeps its stamp and digest among those of the latest removals.
 func (l ledger) retire(ctx context.Context, m memory) error {
 	name := ledgerName(m.Bundle)
 	if stored, err := l.read(ctx, name); stored == nil {
@@ -164,13 +165,13 @@ func (l ledger) retire(ctx context.Context, m memory) error {
 	changes := map[string]*string{}
 	if removed != nil && len(removed.Data) >= maxRemoved {
 		oldestFirst := slices.SortedFunc(maps.Keys(removed.Data), func(a, b string) int {
-			return cmp.Compare(readStamp(removed.Data[a]), readStamp(removed.Data[b]))
+			return cmp.Compare(readRetired(removed.Data[a]).Stamp, readRetired(removed.Data[b]).Stamp)
 		})
 		for _, key := range oldestFirst[:len(oldestFirst)-maxRemoved+1] {
 			changes[key] = nil
 		}
 	}
-	changes[name] = new(strconv.FormatInt(m.Stamp, 10))
+	changes[name] = new(fmt.Sprintf("%d %s", m.Stamp, m.Entry))
 	if err := l.set(ctx, removedName, changes); err != nil {
 		return err
 	}

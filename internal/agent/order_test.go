@@ -119,7 +119,13 @@ func TestOlderEntryIsRefusedAcrossRestartsAndRemovals(t *testing.T) {
 	s.await(removal, "Removed")
 	restore(one)
 	s.start().await(one, "HubRewound", "restore from backup", "no source", "raise its spec.forceSyncGeneration")
+	twin := one
+	twin.Stamp = removal.Stamp
+	restore(twin)
+	s.await(twin, "HubRewound")
 	s.wantData("a", "absent")
+	restore(removal)
+	s.await(removal, "Removed")
 
 	s.await(s.deploy("app", raw("", configMap("a", "v: two"))), "Ready")
 	for _, old := range []v1alpha1.Entry{one, removal} {

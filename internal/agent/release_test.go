@@ -210,7 +210,7 @@ func TestStoredReleaseIsUpgradedAndRemoved(t *testing.T) {
 	}
 	s.patch("ConfigMap", "stored/a", `{"data":{"v":"edited"}}`)
 	s.start().awaitData("stored/a", "[v:one]")
-	for _, remembered := range []string{"stored/app", "stored/gone"} {
+	for _, remembered := range []string{"stored/app", "stored/gone", "stored/gone-too"} {
 		s.await(s.write(v1alpha1.Entry{Bundle: remembered, Artifact: "never read"}), "HubRewound")
 	}
 	deploy("one")

@@ -1,5 +1,5 @@
-# What the first version of the agent remembered of the release in release.yaml, and of a removed bundle stored/gone.
-# Every later agent must read it.
+# What the first version of the agent remembered of the release in release.yaml, and of the removed bundles stored/gone and
+# stored/gone-too. Every later agent must read it.
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -15,3 +15,4 @@ kind: ConfigMap
 metadata: {name: fleet-agent-removed, namespace: stored-system, labels: {fleet.cattle.io/agent-ledger: "true"}}
 data:
   fleet-agent-bundle-1cd5d003120d0adbad72: "1798178400000003"
+  fleet-agent-bundle-771d2b60b0a6aeb27879: "1798178400000004 0123456789abcdef01234567"
