@@ -38,13 +38,8 @@ func newCommand() *cobra.Command {
 		Short: "Measure Fleet's programs against a floor or a peer",
 		Long: "Runs the programs that lie beside it against a real API server, etcd and registry on loopback. It needs Linux.\n" +
 			"A missed target is part of the result, and no error.\n\n" + scenarioTable(),
-		Example: "  fleet-bench fanout --clusters 200\n  fleet-bench million idle -o json\n  fleet-bench agent --bundles 1000 --profiles /tmp/profiles",
-		Args: func(_ *cobra.Command, names []string) error {
-			if len(names) == 0 {
-				return errors.New("name a scenario; see fleet-bench --help")
-			}
-			return nil
-		},
+		Example:               "  fleet-bench fanout --clusters 200\n  fleet-bench million idle -o json\n  fleet-bench agent --bundles 1000 --profiles /tmp/profiles",
+		Args:                  atLeastOne("a scenario"),
 		RunE:                  s.run,
 		CompletionOptions:     cobra.CompletionOptions{DisableDefaultCmd: true},
 		DisableFlagsInUseLine: true,
@@ -65,10 +60,19 @@ func newCommand() *cobra.Command {
 		Use:     "plot RESULT...",
 		Short:   "Draw cost against size, as an SVG, from the JSON results of million",
 		Example: "  fleet-bench plot .sandbox/results/*.json > docs/performance.svg",
-		Args:    cobra.MinimumNArgs(1),
+		Args:    atLeastOne("a JSON result of million"),
 		RunE:    drawPlot,
 	})
 	return cmd
+}
+
+func atLeastOne(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return fmt.Errorf("name %s; see %s --help", what, cmd.CommandPath())
+		}
+		return nil
+	}
 }
 
 func scenarioTable() string {
@@ -89,6 +93,12 @@ func choice(usual int) string {
 func (s *settings) run(cmd *cobra.Command, names []string) error {
 	if s.output != "text" && s.output != "json" {
 		return fmt.Errorf("--output is %q: use text or json", s.output)
+	}
+	// Zero stands for the scenario's own size, which may take the machine for an hour.
+	for _, name := range []string{"clusters", "bundles"} {
+		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "0" {
+			return fmt.Errorf("--%s must be positive", name)
+		}
 	}
 	self, err := os.Executable()
 	if err != nil {
