@@ -167,7 +167,11 @@ func (r *Records) observe(event informer.Event) bool {
 	next, specChanged, err := readRecord(raw, last)
 	if err != nil {
 		r.connection.log.Error("ignoring a record", "cause", err)
-		return false
+		if last == nil || last.uid != raw.UID {
+			return false
+		}
+		// The entries that were read last are still deployed, so their lines must go on being written.
+		next = &record{uid: last.uid, version: raw.ResourceVersion, spec: last.spec, entries: last.entries, lines: last.lines, delivered: last.lines}
 	}
 	if last != nil && last.uid == next.uid && older(next.version, last.written) {
 		next.lines, next.written = last.lines, last.written

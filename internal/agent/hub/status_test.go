@@ -3,6 +3,7 @@ package hub
 import (
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -29,7 +30,7 @@ func recordsOnHub(t *testing.T, seen, version string) (*Records, chan string) {
 	}))
 	t.Cleanup(server.Close)
 	records, _ := offlineRecords(t, recordEvent(t, "r", seen))
-	records.connection = must.Get(newConnection(Credential{APIServerURL: server.URL, Namespace: "home"}, nil, nil))
+	records.connection = must.Get(newConnection(Credential{APIServerURL: server.URL, Namespace: "home"}, nil, slog.New(slog.DiscardHandler)))
 	for _, bundle := range records.Bundles() {
 		entry, _ := records.Entry(bundle)
 		records.Report(entry, entry.Line(v1alpha1.StateReady, "", ""))
@@ -60,6 +61,15 @@ func TestALostWriteDoesNotBlockTheNext(t *testing.T) {
 	for range 2 {
 		must.OK(t, records.writeStatus(t.Context(), "r"))
 	}
+	if len(stored) != 1 {
+		t.Errorf("%d statuses were stored, want 1", len(stored))
+	}
+}
+
+func TestARecordThatCannotBeReadDoesNotBlockTheStatus(t *testing.T) {
+	records, stored := recordsOnHub(t, "{metadata: {resourceVersion: '5'}, spec: {entries: [{bundle: t/a, stamp: 1}]}}", "6")
+	records.observe(recordEvent(t, "r", "{metadata: {resourceVersion: '6'}, spec: {entries: {byName: true}}}"))
+	must.OK(t, records.writeStatus(t.Context(), "r"))
 	if len(stored) != 1 {
 		t.Errorf("%d statuses were stored, want 1", len(stored))
 	}
