@@ -5,29 +5,23 @@ package informer
 import (
 	"context"
 	"errors"
-	"math"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/utils/clock"
 )
 
 const (
-	// longestResume is shorter than any restore. The client hides lost connections and timeouts in a slow success.
-	longestResume = 5 * time.Second
 	// shortestWatch is how long a watch lasts at least, as a kubelet's do. With the usual 5 minutes, to renew their
 	// watches would be most of what thousands of agents at rest ask of the hub.
 	shortestWatch = 30 * time.Minute
+	// firstPause and longestPause space the lists, as in client-go. Each pause is up to twice as long, at random.
+	firstPause   = 800 * time.Millisecond
+	longestPause = 30 * time.Second
 )
-
-// errWasAway makes an informer list again.
-var errWasAway = errors.New("the API server was away")
 
 // Client is a dynamic or metadata client of one resource.
 type Client[List runtime.Object] interface {
@@ -74,64 +68,32 @@ type Informer struct {
 
 // New returns an informer that is not yet running.
 func New[List runtime.Object](client Client[List], options Options) *Informer {
-	narrow := func(list metav1.ListOptions) metav1.ListOptions {
-		list.LabelSelector, list.FieldSelector = options.Labels, options.Fields
-		return list
-	}
-	source := &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, list metav1.ListOptions) (runtime.Object, error) {
-			page, err := client.List(ctx, options.afresh(narrow(list)))
-			if err != nil {
-				return nil, err
-			}
-			return page, meta.EachListItem(page, func(item runtime.Object) error { options.trim(item); return nil })
-		},
-		WatchFuncWithContext: func(ctx context.Context, list metav1.ListOptions) (watch.Interface, error) {
-			if list.SendInitialEvents != nil && *list.SendInitialEvents {
-				return client.Watch(ctx, options.afresh(narrow(list)))
-			}
-			return resume(ctx, client, narrow(list))
-		},
-	}
+	source := &source[List]{client: client, options: options}
 	cached := &store{options: options, objects: cache.NewIndexer(cache.MetaNamespaceKeyFunc, options.Indexers), synced: make(chan struct{})}
 	return &Informer{
 		Indexer: cached.objects, Synced: cached.synced, failed: options.Failed,
-		reflector: cache.NewReflectorWithOptions(source, options.Example, cached, cache.ReflectorOptions{Name: "agent", MinWatchTimeout: shortestWatch}),
+		reflector: cache.NewReflectorWithOptions(
+			&cache.ListWatch{ListWithContextFunc: source.list, WatchFuncWithContext: source.watch},
+			options.Example, cached, cache.ReflectorOptions{Name: "agent", MinWatchTimeout: shortestWatch}),
 	}
 }
 
-// Run watches until ctx ends. It spaces its attempts as client-go does.
+// Run watches until ctx ends.
 func (i *Informer) Run(ctx context.Context) {
-	backoff := wait.Backoff{Duration: 800 * time.Millisecond, Factor: 2, Jitter: 1, Cap: 30 * time.Second, Steps: math.MaxInt32}
-	_ = backoff.DelayWithReset(clock.RealClock{}, 2*time.Minute).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, longestPause) {
+		began := time.Now()
 		if err := i.reflector.ListAndWatchWithContext(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, errWasAway) {
 			i.failed(err)
 		}
-		return false, nil
-	})
-}
-
-// afresh makes a list a consistent read.
-func (o Options) afresh(list metav1.ListOptions) metav1.ListOptions {
-	if list.ResourceVersion = ""; o.Listing != nil {
-		o.Listing()
+		// A proxy that cuts every watch after a minute must not leave the agent deaf for half of the time.
+		if time.Since(began) >= longestPause {
+			pause = firstPause
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(wait.Jitter(pause, 1)):
+		}
 	}
-	return list
-}
-
-// resume goes on with a watch, unless the server was away. It may come back from a backup, and would then accept the
-// resource version of a history that it never had, and say nothing of what differs.
-func resume[List runtime.Object](ctx context.Context, client Client[List], list metav1.ListOptions) (watch.Interface, error) {
-	began := time.Now()
-	resumed, err := client.Watch(ctx, list)
-	switch {
-	case utilnet.IsConnectionRefused(err):
-		return nil, errWasAway
-	case err == nil && time.Since(began) > longestResume:
-		resumed.Stop()
-		return nil, errWasAway
-	}
-	return resumed, err
 }
 
 // HasSynced tells whether Synced is closed.
