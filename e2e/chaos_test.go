@@ -21,11 +21,12 @@ func TestAFewFaultsLoseNothing(t *testing.T) {
 }
 
 // The hub's own agent ends with it. Another cluster's keeps its watches, and what it knew before the restore.
+// With this seed the restore that freezes it comes last, so no other can mend a watch that was left deaf.
 func TestAnAgentOutlivesTheRestoreOfItsHub(t *testing.T) {
 	t.Parallel()
 	programs, err := buildPrograms()
 	must.OK(t, err)
 	must.OK(t, chaos.Run(t.Context(), chaos.Options{
-		Dir: filepath.Join(workDir, "restore"), Programs: programs, Clusters: 1, Seed: 1, Only: regexp.MustCompile("^restore the hub"), Progress: t.Output(),
+		Dir: filepath.Join(workDir, "restore"), Programs: programs, Clusters: 1, Seed: 3, Only: regexp.MustCompile("^restore the hub"), Progress: t.Output(),
 	}, 2, time.Second))
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/fleet/fleet/internal/testbed/wait"
 )
 
 // backups copies the data directory of the hub's etcd, and puts the copy back. Objects then have their old resource
@@ -32,7 +34,8 @@ func (b *backups) take(ctx context.Context) error {
 }
 
 // restore also ends the programs that run on the hub, since a restore outlasts their Leases. The other clusters' agents
-// run on. Unless the revision is bumped, it goes back, and nothing tells them so.
+// run on. Unless the revision is bumped, it goes back, and nothing tells them so. One of them is then frozen meanwhile,
+// so that it does not even see the hub go.
 func (b *backups) restore(bump bool) fault {
 	onHub := append([]*program{b.rig.controller, b.rig.builder, b.hub.agent}, b.hub.managers...)
 	f := fault{name: "restore the hub", holds: []*sync.Mutex{&b.hub.Mutex}}
@@ -44,6 +47,12 @@ func (b *backups) restore(bump bool) fault {
 		f.holds = append(f.holds, &p.Mutex)
 	}
 	f.inflict = func(ctx context.Context, _ time.Duration) error {
+		if last := b.rig.servers[len(b.rig.servers)-1]; !bump && last != b.hub {
+			if err := b.runAhead(ctx); err != nil {
+				return err
+			}
+			defer last.agent.Freeze()()
+		}
 		b.hub.down()
 		for _, p := range onHub {
 			p.Kill()
@@ -54,6 +63,16 @@ func (b *backups) restore(bump bool) fault {
 		return b.hub.up(ctx)
 	}
 	return f
+}
+
+// runAhead shows the agents a revision that the restored hub will be slow to reach, as a busy hub's would be.
+func (b *backups) runAhead(ctx context.Context) error {
+	const revisions, commitArrives = 1000, 2 * time.Second
+	hub := b.rig.watch.hub
+	if _, err := hub.etcd.Advance(ctx, hub.revision.Load()+revisions); err != nil {
+		return err
+	}
+	return errors.Join(b.rig.author.replaceVisitor(ctx), wait.Pause(ctx, commitArrives))
 }
 
 func (b *backups) rewind(ctx context.Context, bump bool) error {

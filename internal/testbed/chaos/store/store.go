@@ -53,18 +53,26 @@ func (e Etcd) Revision(ctx context.Context) (int64, error) {
 	return answer.Header.Revision, err
 }
 
-// Bump does what `etcdutl snapshot restore --bump-revision --mark-compacted` adds to a restore: it takes the revision
-// past an earlier one, and forgets all history.
-func (e Etcd) Bump(ctx context.Context, past int64) error {
-	var revision int64
+// Advance takes the revision past another, by writes that no API server sees, and returns it.
+func (e Etcd) Advance(ctx context.Context, past int64) (revision int64, err error) {
 	for revision <= past {
 		answer, err := e.call(ctx, "kv/put", keyRange{Key: []byte("bump")})
 		if err != nil {
-			return err
+			return 0, err
 		}
 		revision = answer.Header.Revision
 	}
-	_, err := e.call(ctx, "kv/compaction", map[string]int64{"revision": revision})
+	return revision, nil
+}
+
+// Bump does what `etcdutl snapshot restore --bump-revision --mark-compacted` adds to a restore: it takes the revision
+// past an earlier one, and forgets all history.
+func (e Etcd) Bump(ctx context.Context, past int64) error {
+	revision, err := e.Advance(ctx, past)
+	if err != nil {
+		return err
+	}
+	_, err = e.call(ctx, "kv/compaction", map[string]int64{"revision": revision})
 	return err
 }
 
